@@ -1,0 +1,1 @@
+infer_component(infer_onnx importers/onnx USES infer_layers)

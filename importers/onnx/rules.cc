@@ -1,0 +1,31 @@
+#include "importers/onnx/rules.h"
+
+#include <algorithm>
+
+namespace infer::onnx_import {
+namespace {
+
+std::pair<std::string_view, std::string_view> key_of(const ImportRule& rule) { return {rule.domain, rule.op_type}; }
+
+std::vector<ImportRule> gather_rules() {
+  const std::vector<ImportRules> families = {};
+  std::vector<ImportRule> rules;
+  for (const ImportRules family : families) rules.insert(rules.end(), family.begin(), family.end());
+  std::ranges::sort(rules, {}, key_of);
+  return rules;
+}
+
+}  // namespace
+
+const std::vector<ImportRule>& all_rules() {
+  static const std::vector<ImportRule> rules = gather_rules();
+  return rules;
+}
+
+const ImportRule* find_rule(std::string_view domain, std::string_view op_type) {
+  const std::pair key(domain, op_type);
+  const auto found = std::ranges::lower_bound(all_rules(), key, {}, key_of);
+  return found != all_rules().end() && key_of(*found) == key ? &*found : nullptr;
+}
+
+}  // namespace infer::onnx_import

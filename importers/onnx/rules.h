@@ -1,0 +1,17 @@
+#pragma once
+
+#include <vector>
+
+#include "importers/onnx/node_import.h"
+
+namespace infer::onnx_import {
+
+/// The rules of every family, sorted by domain and operator.
+const std::vector<ImportRule>& all_rules();
+
+/// Null if there is none.
+const ImportRule* find_rule(std::string_view domain, std::string_view op_type);
+
+// One family for each file in rules/.
+
+}  // namespace infer::onnx_import

@@ -1,0 +1,18 @@
+#include "backends/cpu/rules.h"
+
+namespace infer::cpu {
+
+Kernel lower(const Lowering& lowering) {
+  static const std::vector<KernelRules> families = {
+      activation_kernels(),
+  };
+  for (const KernelRules family : families) {
+    for (const KernelRule& rule : family) {
+      if (rule.layer_type != lowering.node.layer.type()) continue;
+      if (Kernel kernel = rule.lower(lowering)) return kernel;
+    }
+  }
+  return {};
+}
+
+}  // namespace infer::cpu

@@ -1,0 +1,34 @@
+#include "core/memory.h"
+
+#include <sys/mman.h>
+
+#include <cstdint>
+#include <new>
+
+#include "core/limits.h"
+#include "core/shape.h"
+
+namespace infer {
+namespace {
+
+std::shared_ptr<std::byte> allocate_huge(size_t bytes) {
+  const size_t mapped = bytes + kHugePage;  // Room to start on a huge page's boundary.
+  void* mapping = mmap(nullptr, mapped, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (mapping == MAP_FAILED) fail(ErrorKind::kFailure, "out of memory: could not allocate {} MiB", bytes >> 20);
+  std::byte* start = static_cast<std::byte*>(mapping) + (-reinterpret_cast<uintptr_t>(mapping) % kHugePage);
+  madvise(start, bytes / kHugePage * kHugePage, MADV_HUGEPAGE);
+  return {start, [mapping, mapped](std::byte*) { munmap(mapping, mapped); }};
+}
+
+}  // namespace
+
+std::shared_ptr<std::byte> allocate(size_t bytes) {
+  check_memory(bytes, "a tensor");
+  if (bytes >= kHugePage) return allocate_huge(bytes);
+  // Aligning by hand keeps to malloc's fast path, which aligned new leaves.
+  auto* block = static_cast<std::byte*>(::operator new(bytes + kAlignment));
+  return {block + (-reinterpret_cast<uintptr_t>(block) % kAlignment),
+          [block](std::byte*) { ::operator delete(block); }};
+}
+
+}  // namespace infer

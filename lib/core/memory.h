@@ -1,0 +1,16 @@
+#pragma once
+
+#include <cstddef>
+#include <memory>
+
+namespace infer {
+
+/// A cache line, and the widest vector.
+inline constexpr size_t kAlignment = 64;
+inline constexpr size_t kHugePage = size_t{2} << 20;
+
+/// Uninitialised, aligned memory, held to the memory limit. Large blocks ask for huge pages, which are far quicker to
+/// touch for the first time and to stream through.
+std::shared_ptr<std::byte> allocate(size_t bytes);
+
+}  // namespace infer

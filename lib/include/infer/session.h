@@ -1,0 +1,37 @@
+#pragma once
+
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "infer/error.h"
+#include "infer/model.h"
+#include "infer/options.h"
+
+namespace infer {
+
+/// A model compiled for a backend. One session serves any input shapes, and several threads at once.
+class Session {
+ public:
+  explicit Session(const Model& model, const SessionOptions& options = {});
+
+  const std::vector<Port>& inputs() const;
+  const std::vector<Port>& outputs() const;
+
+  /// Takes one value for each of inputs(), in that order, and gives one for each of outputs().
+  std::vector<Value> run(const std::vector<Value>& inputs) const;
+
+  /// The same, but writes into the tensors that `outputs` holds from an earlier run, if they fit and nothing else
+  /// refers to them. A steady run then allocates nothing.
+  void run(const std::vector<Value>& inputs, std::vector<Value>& outputs) const;
+
+  struct State;
+  /// For infer's own tools; State is not part of the API.
+  const State& state() const { return *state_; }
+
+ private:
+  std::shared_ptr<const State> state_;
+};
+
+}  // namespace infer

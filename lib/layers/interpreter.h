@@ -1,0 +1,19 @@
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "graph/graph.h"
+
+namespace infer {
+
+/// Runs one node's portable evaluation. An omitted input is null. Errors name the node.
+std::vector<Value> evaluate_node(const Node& node, std::span<const Value* const> inputs, Environment environment = {});
+
+/// Runs a graph node by node on portable evaluation: the reference that everything else is held against.
+std::vector<Value> interpret(const Graph& graph, const std::vector<Value>& inputs, uint64_t seed = 0);
+
+/// A seed for one of many things that share `seed`: a run, a turn of a loop.
+uint64_t derive_seed(uint64_t seed, uint64_t index);
+
+}  // namespace infer

@@ -1,0 +1,18 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "graph/graph.h"
+
+namespace infer {
+
+/// The rewrites that --disable-pass can name, in the order in which they run.
+std::vector<std::string_view> pass_names();
+
+/// Rewrites a graph, nested ones too, into the portable fused form that backends take; its inputs and outputs stay.
+/// Without `fuse` it only folds constants. An unknown name in `disabled` is a usage error.
+void optimize(Graph& graph, bool fuse, const std::vector<std::string>& disabled);
+
+}  // namespace infer

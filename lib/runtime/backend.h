@@ -1,0 +1,59 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "graph/graph.h"
+#include "infer/options.h"
+#include "runtime/profile.h"
+
+namespace infer {
+
+struct RunContext {
+  uint64_t seed = 0;
+  Profile* profile = nullptr;  ///< If set, the run adds a record for each of its steps.
+};
+
+/// The mutable state of a compiled graph: its plans and its memory. One thread uses it at a time.
+class Execution {
+ public:
+  virtual ~Execution() = default;
+
+  /// Inputs are dense and aligned, and their shapes may change from run to run. `outputs` may hold the results of an
+  /// earlier run, for reuse_or_allocate().
+  virtual void run(std::span<const Value* const> inputs, std::span<Value* const> outputs,
+                   const RunContext& context) = 0;
+};
+
+/// A compiled graph, with the weights that all its executions share.
+class Executable {
+ public:
+  virtual ~Executable() = default;
+
+  /// May be called from several threads. The execution must not outlive this.
+  virtual std::unique_ptr<Execution> start() const = 0;
+};
+
+/// A device, opened with a session's options.
+class Backend {
+ public:
+  virtual ~Backend() = default;
+
+  /// The device, in words.
+  virtual std::string device() const = 0;
+
+  /// Why this backend does not take a node, or nothing if it does. It is only asked about nodes on tensors, without
+  /// nested graphs, whose output shapes follow from their shape rule.
+  virtual std::optional<std::string> decline(const Graph& graph, const Node& node) const = 0;
+
+  /// Compiles a graph of nodes that it took. Its outputs are distinct results of its nodes.
+  virtual std::unique_ptr<Executable> compile(Graph graph) const = 0;
+};
+
+/// The tensor in `output` if it has this type and shape and may be overwritten; else a new one, put there.
+Tensor& reuse_or_allocate(Value& output, DType dtype, const Shape& shape);
+
+}  // namespace infer

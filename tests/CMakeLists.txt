@@ -1,0 +1,25 @@
+find_package(doctest REQUIRED)
+
+infer_component(infer_test_support tests/support USES infer_api doctest::doctest)
+target_compile_definitions(infer_test_support PUBLIC DOCTEST_CONFIG_SUPER_FAST_ASSERTS)
+# The tests' time goes into the library; optimising their own code would only slow the build.
+target_compile_options(infer_test_support INTERFACE -O0)
+
+# One test program for each folder: tests/NAME becomes build/tests/test_NAME.
+function(infer_test name)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS "${CMAKE_CURRENT_SOURCE_DIR}/${name}/*.cc")
+  if(NOT sources)
+    return()
+  endif()
+  add_executable(test_${name} ${sources})
+  target_link_libraries(test_${name} PRIVATE infer_test_support ${ARGN})
+  set_target_properties(test_${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+  add_test(NAME ${name} COMMAND test_${name} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+endfunction()
+
+infer_test(core)
+infer_test(layers)
+infer_test(importer)
+infer_test(passes)
+infer_test(runtime)
+infer_test(cpu)
