@@ -8,7 +8,10 @@ namespace {
 std::pair<std::string_view, std::string_view> key_of(const ImportRule& rule) { return {rule.domain, rule.op_type}; }
 
 std::vector<ImportRule> gather_rules() {
-  const std::vector<ImportRules> families = {};
+  const std::vector<ImportRules> families = {
+      normalization_rules(),
+      pool_rules(),
+  };
   std::vector<ImportRule> rules;
   for (const ImportRules family : families) rules.insert(rules.end(), family.begin(), family.end());
   std::ranges::sort(rules, {}, key_of);
