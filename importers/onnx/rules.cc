@@ -9,6 +9,7 @@ std::pair<std::string_view, std::string_view> key_of(const ImportRule& rule) { r
 
 std::vector<ImportRule> gather_rules() {
   const std::vector<ImportRules> families = {
+      linear_rules(),
       normalization_rules(),
       pool_rules(),
   };

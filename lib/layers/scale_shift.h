@@ -35,4 +35,18 @@ struct BatchNormalization {
   void describe(Params& params) const;
 };
 
+/// What BatchNormalization computes in training mode, from x and the running mean and variance.
+struct BatchStatistics {
+  static constexpr std::string_view kType = "BatchStatistics";
+  enum Output : uint8_t { kRunningMean, kRunningVariance, kMean, kVariance, kOutputCount };
+
+  float momentum = 0.9F;
+
+  static void infer_types(Inference& node);
+  static void infer_shapes(Inference& node);
+  void evaluate(Evaluation& node) const;
+  static double operations(const Inference& node);
+  void describe(Params& params) const;
+};
+
 }  // namespace infer

@@ -1,0 +1,97 @@
+#include <array>
+
+#include "importers/onnx/rules.h"
+#include "importers/onnx/rules/window.h"
+#include "layers/conv.h"
+#include "layers/elementwise.h"
+#include "layers/gemm.h"
+#include "layers/scale_shift.h"
+
+namespace infer::onnx_import {
+namespace {
+
+/// The layers here take a residual after these; no model may reach it.
+std::vector<ValueId> operands_and_bias(const NodeImport& node) {
+  require(node.inputs().size() <= 3, "expected at most 3 inputs, found {}", node.inputs().size());
+  if (node.has_input(2)) return {node.input(0), node.input(1), node.input(2)};
+  return {node.input(0), node.input(1)};
+}
+
+void import_conv(NodeImport& node) {
+  node.emit(Conv{.window = import_window(node), .group = node.integer("group", 1)}, operands_and_bias(node));
+}
+
+void import_conv_transpose(NodeImport& node) {
+  node.emit(ConvTranspose{.window = import_window(node),
+                          .group = node.integer("group", 1),
+                          .output_padding = node.integers("output_padding"),
+                          .output_shape = node.integers("output_shape")},
+            operands_and_bias(node));
+}
+
+void import_gemm(NodeImport& node) {
+  if (const std::optional<Shape> a = node.fact(node.input(0)).shape) {
+    require(a->size() == 2, "A must be a matrix, but has the shape {}", show(*a));
+  }
+  node.emit(Gemm{.trans_a = node.flag("transA"),
+                 .trans_b = node.flag("transB"),
+                 .alpha = node.real("alpha", 1),
+                 .beta = node.real("beta", 1)},
+            operands_and_bias(node));
+}
+
+void import_mat_mul(NodeImport& node) {
+  require(node.inputs().size() == 2, "expected 2 inputs, found {}", node.inputs().size());
+  node.emit(MatMul{});
+}
+
+/// Opset 7's spatial=0: the parameters have one value for each element of a sample.
+ValueId normalize_each_element(NodeImport& node, const std::vector<ValueId>& inputs, float epsilon) {
+  using Input = BatchNormalization::Input;
+  const auto binary = [&](BinaryOp op, ValueId a, ValueId b) { return node.add(Binary{op}, {a, b}); };
+  const ValueId floor = node.constant(from_vector<float>(node.dtype_of(inputs[Input::kVariance]), {}, {epsilon}));
+  const ValueId deviation = node.add(Unary{UnaryOp::kSqrt}, {binary(BinaryOp::kAdd, inputs[Input::kVariance], floor)});
+  const ValueId factor = binary(BinaryOp::kDiv, inputs[Input::kScale], deviation);
+  const ValueId centred = binary(BinaryOp::kSub, inputs[Input::kX], inputs[Input::kMean]);
+  return binary(BinaryOp::kAdd, binary(BinaryOp::kMul, centred, factor), inputs[Input::kBias]);
+}
+
+void import_batch_normalization(NodeImport& node) {
+  using Input = BatchNormalization::Input;
+  std::vector<ValueId> inputs = {node.input(0), node.input(1), node.input(2), node.input(3), node.input(4)};
+  const float epsilon = node.real("epsilon", 1e-5F);
+  bool gives_statistics = false;
+  for (size_t index = 1; index < node.output_count(); ++index) gives_statistics |= node.has_output(index);
+  const bool training = node.opset() >= 14 ? node.flag("training_mode") : gives_statistics;
+  require(training || !gives_statistics, "the running mean and variance are outputs only under training_mode");
+
+  const std::optional<Shape> scale = node.fact(inputs[Input::kScale]).shape;
+  if (!node.flag("spatial", true) && !(scale && scale->size() == 1)) {
+    if (training) fail(ErrorKind::kUnavailable, "training with spatial=0 is not supported");
+    node.set_output(0, normalize_each_element(node, inputs, epsilon));
+    return;
+  }
+  if (training) {
+    const std::vector<ValueId> statistics =
+        node.add(BatchStatistics{node.real("momentum", 0.9F)},
+                 {inputs[Input::kX], inputs[Input::kMean], inputs[Input::kVariance]}, BatchStatistics::kOutputCount);
+    for (size_t index = 0; index < statistics.size(); ++index) node.set_output(index + 1, statistics[index]);
+    inputs[Input::kMean] = statistics[BatchStatistics::kMean];
+    inputs[Input::kVariance] = statistics[BatchStatistics::kVariance];
+  }
+  node.set_output(0, node.add(BatchNormalization{.epsilon = epsilon}, std::move(inputs)));
+}
+
+constexpr auto kRules = std::to_array<ImportRule>({
+    {"BatchNormalization", "floats", import_batch_normalization},
+    {"Conv", "floats", import_conv},
+    {"ConvTranspose", "floats", import_conv_transpose},
+    {"Gemm", "numbers", import_gemm},
+    {"MatMul", "numbers", import_mat_mul},
+});
+
+}  // namespace
+
+ImportRules linear_rules() { return kRules; }
+
+}  // namespace infer::onnx_import

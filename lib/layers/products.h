@@ -1,0 +1,59 @@
+#pragma once
+
+#include <vector>
+
+#include "core/function_ref.h"
+#include "graph/evaluation.h"
+#include "graph/inference.h"
+#include "layers/epilogue.h"
+#include "layers/window.h"
+
+// The shape rules and the sums of convolutions and matrix products, float and integer alike: sums of 8-bit products
+// are exact in double.
+namespace infer {
+
+/// The shape of x [N, C, ...] convolved by weights [M, C / group, ...]; refuses operands that do not fit.
+Shape convolution_shape(const Window& window, int64_t group, Dims x_shape, Dims weights_shape);
+/// Row-major, of that shape. Padding is zero.
+std::vector<double> convolution_sums(const Window& window, int64_t group, const std::vector<double>& x, Dims x_shape,
+                                     const std::vector<double>& weights, Dims weights_shape);
+/// For each position of the window, in row-major order, the offset in an input plane that `tap` reads; -1 in the
+/// padding.
+std::vector<int64_t> tap_sources(const std::vector<AxisWindow>& axes, Dims tap);
+
+/// The shape of A [..., K] times B [K, N]; refuses operands that do not fit. A transposed operand is a matrix.
+Shape matrix_product_shape(Dims a_shape, Dims b_shape, bool trans_a, bool trans_b);
+
+template <class T>
+struct MatrixView {
+  const T* data;
+  int64_t row_stride;
+  int64_t column_stride;
+
+  /// A dense matrix that has `rows` and `columns` once it is transposed, if it is.
+  static MatrixView of(const T* data, int64_t rows, int64_t columns, bool transposed = false) {
+    return transposed ? MatrixView{data, 1, rows} : MatrixView{data, columns, 1};
+  }
+  T at(int64_t row, int64_t column) const { return data[row * row_stride + column * column_stride]; }
+};
+
+/// Adds a [rows, depth] times b [depth, columns] to the dense `sums`. T is double, or uint64_t, which wraps as integers
+/// of either sign do.
+template <class T>
+void add_product(MatrixView<T> a, MatrixView<T> b, int64_t rows, int64_t depth, int64_t columns, T* sums);
+
+/// Sets output 0 to the shape of a layer's result, broadcast with its residual if it has one.
+void set_shape_with_residual(Inference& node, const Shape& result, size_t residual_input);
+
+/// Calls `visit(offset in a, offset in b)` for each element of the broadcast of two shapes, in row-major order.
+void for_each_broadcast(Dims a_shape, Dims b_shape, FunctionRef<void(int64_t, int64_t)> visit);
+
+/// Refuses an epilogue that is made for another number of channels.
+void check_channels(const Epilogue& epilogue, int64_t channels);
+
+/// Writes output 0: the epilogue of `results`, with the residual if the node has that input. A negative axis stands
+/// for one channel.
+void write_through_epilogue(Evaluation& node, const Epilogue& epilogue, std::vector<double> results, Dims shape,
+                            int channel_axis, size_t residual_input = SIZE_MAX);
+
+}  // namespace infer
