@@ -9,5 +9,9 @@ Kernel lower(const Lowering& lowering);
 
 // One family for each file in lower/.
 KernelRules activation_kernels();
+KernelRules normalization_kernels();
+KernelRules pool_kernels();
+KernelRules scale_shift_kernels();
+KernelRules softmax_kernels();
 
 }  // namespace infer::cpu
