@@ -3,18 +3,110 @@
 #include <algorithm>
 #include <cmath>
 #include <limits>
+#include <numeric>
 
 namespace infer {
 namespace {
 
+constexpr double kHidden = -std::numeric_limits<double>::infinity();
+
 Dims leading_axes(Dims shape) { return shape.first(shape.size() < 2 ? 0 : shape.size() - 2); }
 
 void softmax(std::span<double> scores) {
-  double largest = -std::numeric_limits<double>::infinity();
+  double largest = kHidden;
   for (const double score : scores) largest = std::max(largest, score);
   double sum = 0;
   for (double& score : scores) sum += score = std::exp(score - largest);
   for (double& score : scores) score /= sum;
+}
+
+/// A tensor as [B, H, S, D], whichever of the two forms it has.
+struct Heads {
+  Heads(Dims stored, int64_t heads, std::vector<double> elements)
+      : shape(shape_by_heads(stored, heads)), by_heads(stored.size() == 4), values(std::move(elements)) {}
+
+  double* row(int64_t batch, int64_t head, int64_t place) {
+    const int64_t index = by_heads ? head * shape[2] + place : place * shape[1] + head;
+    return values.data() + (batch * shape[1] * shape[2] + index) * shape[3];
+  }
+
+  Shape shape;
+  bool by_heads;
+  std::vector<double> values;
+};
+
+/// The past keys or values, if any, followed by the new ones.
+Heads read_present(const Evaluation& node, size_t input, size_t past_input, int64_t heads) {
+  Heads fresh(node.shape(input), heads, node.read<double>(input));
+  const int64_t past_length = node.has_input(past_input) ? node.shape(past_input)[2] : 0;
+  Heads past(Shape{fresh.shape[0], fresh.shape[1], past_length, fresh.shape[3]}, heads,
+             node.has_input(past_input) ? node.read<double>(past_input) : std::vector<double>());
+  Shape shape = fresh.shape;
+  shape[2] += past_length;
+  Heads present(shape, heads, std::vector<double>(element_count(shape)));
+  Shape at(3);
+  for (size_t first = 0; first < present.values.size(); first += shape[3], next_index(at, shape)) {
+    const double* row =
+        at[2] < past_length ? past.row(at[0], at[1], at[2]) : fresh.row(at[0], at[1], at[2] - past_length);
+    std::copy_n(row, shape[3], present.values.data() + first);
+  }
+  return present;
+}
+
+/// What is added to the scores of an Attention node: its mask, or kHidden for a key that a query cannot see.
+class ScoreBias {
+ public:
+  ScoreBias(const Attention& layer, const Evaluation& node, int64_t batches, int64_t queries, int64_t keys)
+      : layer_(layer), masked_keys_(keys), lengths_(batches, keys) {
+    if (node.has_input(Attention::kMask)) {
+      const Shape& shape = node.shape(Attention::kMask);
+      mask_ = node.read<double>(Attention::kMask);
+      mask_strides_ = broadcast_strides(shape, 4);
+      if (!shape.empty()) masked_keys_ = shape.back();
+    }
+    positions_.assign(batches, node.has_input(Attention::kPastKey) ? node.shape(Attention::kPastKey)[2] : 0);
+    if (node.has_input(Attention::kKeyLengths)) {
+      lengths_ = node.read<int64_t>(Attention::kKeyLengths);
+      for (int64_t batch = 0; batch < batches; ++batch) {
+        check_key_length(lengths_[batch], keys);
+        positions_[batch] = lengths_[batch] - queries;
+      }
+    }
+    if (node.has_input(Attention::kPositions)) positions_ = node.read<int64_t>(Attention::kPositions);
+  }
+
+  /// `query` is a batch, a head and a place.
+  double at(Dims query, int64_t key) const {
+    const int64_t ahead = key - positions_[query[0]] - query[2];
+    const bool hidden = key >= std::min(lengths_[query[0]], masked_keys_) ||
+                        (layer_.before != Attention::kUnbounded && -ahead > layer_.before) ||
+                        (layer_.after != Attention::kUnbounded && ahead > layer_.after);
+    return hidden ? kHidden : mask_[offset_of(query, mask_strides_) + key * mask_strides_[3]];
+  }
+
+ private:
+  const Attention& layer_;
+  std::vector<double> mask_ = {0};
+  Shape mask_strides_ = Shape(4);
+  int64_t masked_keys_;
+  std::vector<int64_t> lengths_;
+  std::vector<int64_t> positions_;
+};
+
+void require_vector(const Inference& node, size_t input, int64_t size, std::string_view what) {
+  if (!node.has_input(input)) return;
+  require(may_equal(node.shape(input), Shape{size}), "expected {} of shape {}, found {}", what, show(Shape{size}),
+          show(node.shape(input)));
+}
+
+/// The shape of the keys or values once the past ones have been put before them.
+Shape present_shape(const Inference& node, Shape fresh, size_t past_input) {
+  if (!node.has_input(past_input)) return fresh;
+  const Shape& past = node.shape(past_input);
+  const Shape expected = {fresh[0], fresh[1], kUnknown, fresh[3]};
+  require(may_equal(past, expected), "expected a past of shape {}, found {}", show(expected), show(past));
+  fresh[2] = add_sizes(past[2], fresh[2]);
+  return fresh;
 }
 
 }  // namespace
@@ -94,6 +186,125 @@ double ScaledDotProduct::operations(const Inference& node) {
 void ScaledDotProduct::describe(Params& params) const {
   params.add("scale", scale);
   if (nan_to_zero) params.add("nan_to_zero", true);
+}
+
+Shape shape_by_heads(Dims shape, int64_t heads) {
+  if (shape.size() == 4) return {shape.begin(), shape.end()};
+  require(shape.size() == 3, "expected [B, H, S, D] or [B, S, H * D], found {}", show(shape));
+  require(heads > 0, "an input of rank 3 needs a positive number of heads, found {}", heads);
+  require(shape[2] == kUnknown || shape[2] % heads == 0, "{} channels do not split into {} heads", shape[2], heads);
+  return {shape[0], heads, shape[1], shape[2] == kUnknown ? kUnknown : shape[2] / heads};
+}
+
+void check_key_length(int64_t length, int64_t keys) {
+  require(length >= 0 && length <= keys, "expected a sequence length from 0 to {}, found {}", keys, length);
+}
+
+double Attention::scale_for(int64_t depth) const { return scale ? *scale : 1 / std::sqrt(std::max<double>(depth, 1)); }
+
+void Attention::infer_types(Inference& node) {
+  node.require_same_dtype({kQuery, kKey, kMask, kPastKey, kSinks});
+  node.require_same_dtype({kValue, kPastValue});
+  for (const Input input : {kQuery, kValue}) {
+    require(is_float(node.dtype(input)), "expected floating-point numbers, found {}", node.dtype(input));
+  }
+  for (const Input input : {kKeyLengths, kPositions}) {
+    if (!node.has_input(input)) continue;
+    require(node.dtype(input) == DType::kInt64, "expected sequence lengths of type int64, found {}", node.dtype(input));
+  }
+  require(node.has_input(kPastKey) == node.has_input(kPastValue), "past keys and past values must come together");
+  for (const Output output : {kY, kPresentKey, kScores}) node.set_dtype(output, node.dtype(kQuery));
+  node.set_dtype(kPresentValue, node.dtype(kValue));
+}
+
+void Attention::infer_shapes(Inference& node) const {
+  const Shape q = shape_by_heads(node.shape(kQuery), query_heads);
+  const Shape new_keys = shape_by_heads(node.shape(kKey), key_heads);
+  const Shape new_values = shape_by_heads(node.shape(kValue), key_heads);
+  const Shape k = present_shape(node, new_keys, kPastKey);
+  const Shape v = present_shape(node, new_values, kPastValue);
+  require(may_equal(k, Shape{q[0], v[1], v[2], q[3]}) && may_equal(q[0], v[0]) && may_equal(new_keys[2], new_values[2]),
+          "queries {}, keys {} and values {} do not fit together", show(q), show(k), show(v));
+  require(q[1] == kUnknown || k[1] == kUnknown || (k[1] > 0 && q[1] % k[1] == 0),
+          "{} query heads cannot share {} key heads evenly", q[1], k[1]);
+  const Shape all_scores = {q[0], q[1], q[2], k[2]};
+  if (node.has_input(kMask) && node.rank(kMask) > 0) {
+    const Shape& mask = node.shape(kMask);
+    require(may_broadcast_to(mask, Shape{q[0], q[1], q[2], kUnknown}) && (k[2] == kUnknown || mask.back() <= k[2]),
+            "the mask {} does not fit the scores {}", show(mask), show(all_scores));
+  }
+  require_vector(node, kKeyLengths, q[0], "sequence lengths");
+  require_vector(node, kPositions, q[0], "positions");
+  require_vector(node, kSinks, q[1], "sinks");
+  node.set_shape(
+      kY, node.rank(kQuery) == 4 ? Shape{q[0], q[1], q[2], v[3]} : Shape{q[0], q[2], multiply_sizes(q[1], v[3])});
+  node.set_shape(kPresentKey, k);
+  node.set_shape(kPresentValue, v);
+  node.set_shape(kScores, all_scores);
+}
+
+void Attention::evaluate(Evaluation& node) const {
+  Heads q(node.shape(kQuery), query_heads, node.read<double>(kQuery));
+  Heads k = read_present(node, kKey, kPastKey, key_heads);
+  Heads v = read_present(node, kValue, kPastValue, key_heads);
+  Heads y(node.output_shape(kY), query_heads, std::vector<double>(element_count(node.output_shape(kY))));
+  const int64_t keys = k.shape[2];
+  const int64_t depth = q.shape[3];
+  const ScoreBias bias(*this, node, q.shape[0], q.shape[2], keys);
+  const std::vector<double> sinks =
+      node.has_input(kSinks) ? node.read<double>(kSinks) : std::vector(q.shape[1], kHidden);
+
+  std::vector<double> kept;
+  std::vector<double> weights(keys + 1);  // The last is the sink's.
+  const auto reached = [&](Stage stage) {
+    if (stage == scores && node.output_count() > kScores) kept.insert(kept.end(), weights.begin(), weights.end() - 1);
+  };
+  Shape at(3);
+  for (int64_t rows = element_count(q.shape, 0, 3); rows > 0; --rows, next_index(at, q.shape)) {
+    const int64_t key_head = at[1] / (q.shape[1] / k.shape[1]);
+    const double* query = q.row(at[0], at[1], at[2]);
+    for (int64_t t = 0; t < keys; ++t) {
+      weights[t] = scale_for(depth) * std::inner_product(query, query + depth, k.row(at[0], key_head, t), 0.0);
+    }
+    reached(Stage::kProduct);
+    for (int64_t t = 0; softcap > 0 && t < keys; ++t) weights[t] = softcap * std::tanh(weights[t] / softcap);
+    reached(Stage::kSoftcap);
+    for (int64_t t = 0; t < keys; ++t) weights[t] = bias.at(at, t) == kHidden ? kHidden : weights[t] + bias.at(at, t);
+    reached(Stage::kMasked);
+    weights[keys] = sinks[at[1]];
+    if (std::ranges::all_of(weights, [](double score) { return score == kHidden; })) {
+      std::ranges::fill(weights, 0);
+    } else {
+      softmax(weights);
+    }
+    reached(Stage::kSoftmax);
+    double* result = y.row(at[0], at[1], at[2]);
+    for (int64_t t = 0; t < keys; ++t) {
+      if (weights[t] == 0) continue;  // The unused part of a cache may hold anything.
+      const double* value = v.row(at[0], key_head, t);
+      for (int64_t d = 0; d < v.shape[3]; ++d) result[d] += weights[t] * value[d];
+    }
+  }
+  node.write(kY, y.values);
+  node.write(kPresentKey, k.values);
+  node.write(kPresentValue, v.values);
+  node.write(kScores, kept);
+}
+
+double Attention::operations(const Inference& node) const {
+  const Shape q = shape_by_heads(node.shape(kQuery), query_heads);
+  const Shape v = present_shape(node, shape_by_heads(node.shape(kValue), key_heads), kPastValue);
+  return 2.0 * element_count(q, 0, 3) * v[2] * (q[3] + v[3]);
+}
+
+void Attention::describe(Params& params) const {
+  if (query_heads > 0) params.add("q_num_heads", query_heads);
+  if (key_heads > 0) params.add("kv_num_heads", key_heads);
+  if (scale) params.add("scale", *scale);
+  if (softcap > 0) params.add("softcap", softcap);
+  if (before != kUnbounded) params.add("left_window_size", before);
+  if (after == 0) params.add("is_causal", true);
+  if (after > 0) params.add("right_window_size", after);
 }
 
 }  // namespace infer

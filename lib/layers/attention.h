@@ -1,5 +1,7 @@
 #pragma once
 
+#include <optional>
+
 #include "graph/layer.h"
 
 namespace infer {
@@ -18,6 +20,50 @@ struct ScaledDotProduct {
   static void infer_shapes(Inference& node);
   void evaluate(Evaluation& node) const;
   static double operations(const Inference& node);
+  void describe(Params& params) const;
+};
+
+/// The shape [B, H, S, D] of a tensor that has it already, or that is [B, S, H * D] with `heads` heads.
+Shape shape_by_heads(Dims shape, int64_t heads);
+
+/// Refuses a sequence length, which comes from data, that `keys` keys cannot hold.
+void check_key_length(int64_t length, int64_t keys);
+
+/// Attention with heads. Each of q, k and v is [B, H, S, D] or [B, S, H * D], and the result has q's form. Neighbouring
+/// query heads share a head of k and v if those have fewer. A query that may see no key gives zeros.
+struct Attention {
+  static constexpr std::string_view kType = "Attention";
+  /// All after the values are optional.
+  enum Input : uint8_t {
+    kQuery,
+    kKey,
+    kValue,
+    kMask,        ///< Added to the scores [B, H, S, T]. Keys past the end of its last axis are hidden.
+    kPastKey,     ///< [B, H, P, D], which the new keys follow.
+    kPastValue,   ///< Likewise.
+    kKeyLengths,  ///< int64 [B]: how many keys are not padding.
+    kPositions,   ///< int64 [B]: the first query's place among the keys. Else its key length less S, else P.
+    kSinks,       ///< [H]: a score that takes part in the softmax, but has no value.
+  };
+  enum Output : uint8_t { kY, kPresentKey, kPresentValue, kScores };
+  /// The last stage that the scores have been through when they are output.
+  enum class Stage : uint8_t { kProduct, kSoftcap, kMasked, kSoftmax };
+  static constexpr int64_t kUnbounded = -1;
+
+  int64_t query_heads = 0;      ///< Only read for inputs of rank 3.
+  int64_t key_heads = 0;        ///< Likewise.
+  std::optional<float> scale;   ///< 1 / sqrt(D) by default.
+  float softcap = 0;            ///< If positive, scores are squashed into this bound by tanh.
+  int64_t before = kUnbounded;  ///< How many keys before its own place a query sees.
+  int64_t after = kUnbounded;   ///< Likewise; 0 makes attention causal.
+  Stage scores = Stage::kProduct;
+
+  double scale_for(int64_t depth) const;
+
+  static void infer_types(Inference& node);
+  void infer_shapes(Inference& node) const;
+  void evaluate(Evaluation& node) const;
+  double operations(const Inference& node) const;
   void describe(Params& params) const;
 };
 

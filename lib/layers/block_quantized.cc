@@ -1,0 +1,220 @@
+#include "layers/block_quantized.h"
+
+#include <algorithm>
+#include <bit>
+#include <numeric>
+#include <utility>
+
+#include "layers/epilogue.h"
+
+namespace infer {
+namespace {
+
+void check_format(int bits, int64_t block_size) {
+  require(bits == 2 || bits == 4 || bits == 8, "expected weights of 2, 4 or 8 bits, found {}", bits);
+  require(block_size >= 16 && block_size <= int64_t{1} << 30 && std::has_single_bit<uint64_t>(block_size),
+          "expected a block size that is a power of two from 16 on, found {}", block_size);
+}
+
+/// Writers flatten these inputs in several ways, so only the number of elements is checked.
+void require_count(const Inference& node, size_t input, int64_t count, std::string_view what) {
+  if (!node.has_input(input)) return;
+  require(may_equal(element_count(node.shape(input)), count), "expected {} of {} elements, found the shape {}", what,
+          count, show(node.shape(input)));
+}
+
+const Tensor* optional_input(const Evaluation& node, size_t input) {
+  return node.has_input(input) ? &node.input(input) : nullptr;
+}
+
+float element_at(const Tensor& tensor, int64_t index) {
+  float value = 0;
+  read_elements<float>(tensor, index, {&value, 1});
+  return value;
+}
+
+/// One weight or zero point of a GatherBlockQuantized, by its index in the unpacked tensor.
+float quantized_at(const Tensor& tensor, Dims index, int bits) {
+  int64_t row = 0;
+  for (size_t axis = 0; axis + 1 < index.size(); ++axis) row = row * tensor.shape()[axis] + index[axis];
+  const int64_t first = row * tensor.shape().back();
+  if (tensor.dtype() == DType::kUint8) return unpack_bits(tensor.bytes() + first, index.back(), bits);
+  return element_at(tensor, first + index.back());
+}
+
+}  // namespace
+
+void MatMulNBits::read_zero_points(const Tensor* zero_points, int64_t column, std::span<float> out) const {
+  if (zero_points == nullptr) {
+    std::ranges::fill(out, 1 << (bits - 1));
+  } else if (zero_points->dtype() == DType::kUint8) {
+    const std::byte* row = zero_points->bytes() + column * ceil_div(blocks() * bits, 8);
+    for (int64_t block = 0; block < blocks(); ++block) out[block] = unpack_bits(row, block, bits);
+  } else {
+    read_elements<float>(*zero_points, column * blocks(), out);
+  }
+}
+
+std::vector<int64_t> MatMulNBits::read_groups(const Tensor* groups) const {
+  std::vector<int64_t> found(depth);
+  if (groups != nullptr) read_elements<int64_t>(*groups, 0, found);
+  for (int64_t k = 0; k < depth; ++k) {
+    if (groups == nullptr) found[k] = k / block_size;
+    require(found[k] >= 0 && found[k] < blocks(), "g_idx names block {}, but there are {}", found[k], blocks());
+  }
+  return found;
+}
+
+void MatMulNBits::infer_types(Inference& node) {
+  node.require_same_dtype({kA, kScales, kBias, kResidual});
+  require(is_float(node.dtype(kA)), "expected floating-point numbers, found {}", node.dtype(kA));
+  require(node.dtype(kWeights) == DType::kUint8, "expected weights of type uint8, found {}", node.dtype(kWeights));
+  if (node.has_input(kZeroPoints)) {
+    const DType dtype = node.dtype(kZeroPoints);
+    require(dtype == DType::kUint8 || is_float(dtype), "expected zero points in uint8 or floats, found {}", dtype);
+  }
+  if (node.has_input(kGroups)) {
+    require(is_integer(node.dtype(kGroups)), "expected integers in g_idx, found {}", node.dtype(kGroups));
+  }
+  node.set_dtype(0, node.dtype(kA));
+}
+
+void MatMulNBits::infer_shapes(Inference& node) const {
+  check_format(bits, block_size);
+  require(depth > 0 && depth < int64_t{1} << 40 && columns > 0, "K and N must be positive sizes, found {} and {}",
+          depth, columns);
+  Shape shape = node.shape(kA);
+  require(!shape.empty() && may_equal(shape.back(), depth), "expected an input [..., {}], found {}", depth,
+          show(shape));
+  const int64_t all_blocks = multiply_sizes(columns, blocks());
+  require_count(node, kWeights, multiply_sizes(all_blocks, block_size * bits / 8), "weights");
+  require_count(node, kScales, all_blocks, "scales");
+  const bool packed = node.has_input(kZeroPoints) && node.dtype(kZeroPoints) == DType::kUint8;
+  require_count(node, kZeroPoints, packed ? columns * ceil_div(blocks() * bits, 8) : all_blocks, "zero points");
+  if (node.has_input(kGroups) && element_count(node.shape(kGroups)) != blocks() * block_size) {
+    require_count(node, kGroups, depth, "g_idx");
+  }
+  require_count(node, kBias, columns, "a bias");
+  shape.back() = columns;
+  if (node.has_input(kResidual)) {
+    require(may_broadcast_to(node.shape(kResidual), shape), "the residual {} does not fit the result {}",
+            show(node.shape(kResidual)), show(shape));
+  }
+  node.set_shape(0, shape);
+}
+
+void MatMulNBits::evaluate(Evaluation& node) const {
+  const Shape& shape = node.output_shape(0);
+  const std::vector<double> a = node.read<double>(kA);
+  const std::vector<double> bias = node.has_input(kBias) ? node.read<double>(kBias) : std::vector<double>(columns);
+  const std::vector<int64_t> groups = read_groups(optional_input(node, kGroups));
+  std::vector<double> y(element_count(shape));
+  std::vector<float> scales(blocks());
+  std::vector<float> zero_points(blocks());
+  std::vector<double> weights(depth);
+  for (int64_t column = 0; column < columns; ++column) {
+    read_elements<float>(node.input(kScales), column * blocks(), scales);
+    read_zero_points(optional_input(node, kZeroPoints), column, zero_points);
+    for (int64_t k = 0; k < depth; ++k) {
+      const double weight = unpack_bits(node.input(kWeights).bytes(), column * blocks() * block_size + k, bits);
+      weights[k] = (weight - zero_points[groups[k]]) * scales[groups[k]];
+    }
+    for (int64_t row = 0; row < std::ssize(y) / columns; ++row) {
+      y[row * columns + column] = std::inner_product(weights.begin(), weights.end(), &a[row * depth], bias[column]);
+    }
+  }
+  const std::vector<double> residual =
+      node.has_input(kResidual) ? node.read<double>(kResidual) : std::vector<double>{0};
+  const Shape strides = broadcast_strides(node.has_input(kResidual) ? node.shape(kResidual) : Shape(), rank_of(shape));
+  Shape index(shape.size());
+  for (double& value : y) {
+    value = activation(value + residual[offset_of(index, strides)]);
+    next_index(index, shape);
+  }
+  node.write(0, y);
+}
+
+double MatMulNBits::operations(const Inference& node) const { return 2.0 * element_count(node.shape(kA)) * columns; }
+
+void MatMulNBits::describe(Params& params) const {
+  params.add("K", depth);
+  params.add("N", columns);
+  params.add("bits", bits);
+  params.add("block_size", block_size);
+  infer::describe(activation, params);
+}
+
+Shape GatherBlockQuantized::table_shape(DType dtype, Dims stored) const {
+  Shape shape(stored.begin(), stored.end());
+  if (dtype == DType::kUint8) shape.back() = multiply_sizes(shape.back(), 8 / bits);
+  return shape;
+}
+
+void GatherBlockQuantized::infer_types(Inference& node) {
+  node.require_same_dtype({kData, kZeroPoints});
+  require(infer::bits(node.dtype(kData)) <= 8 && (is_integer(node.dtype(kData)) || is_float(node.dtype(kData))),
+          "expected a table of numbers of at most 8 bits, found {}", node.dtype(kData));
+  require(is_integer(node.dtype(kIndices)), "expected integer indices, found {}", node.dtype(kIndices));
+  require(is_float(node.dtype(kScales)), "expected floating-point scales, found {}", node.dtype(kScales));
+  node.set_dtype(0, node.dtype(kScales));
+}
+
+void GatherBlockQuantized::infer_shapes(Inference& node) const {
+  check_format(bits, block_size == 0 ? 16 : block_size);
+  const int gathered = normalize_axis(gather_axis, node.rank(kData));
+  const int blocked = normalize_axis(quantize_axis, node.rank(kData));
+  Shape shape = table_shape(node.dtype(kData), node.shape(kData));
+  Shape blocks = shape;
+  if (block_size == 0) {
+    blocks[blocked] = 1;
+  } else if (shape[blocked] != kUnknown) {
+    blocks[blocked] = ceil_div(shape[blocked], block_size);
+  }
+  const Shape& scales = node.shape(kScales);
+  require(
+      scales.size() == blocks.size() && may_broadcast_to(scales, blocks) && may_equal(scales[blocked], blocks[blocked]),
+      "expected scales of shape {}, found {}", show(blocks), show(scales));
+  if (node.has_input(kZeroPoints)) {
+    if (node.dtype(kData) == DType::kUint8 && blocks.back() != kUnknown)
+      blocks.back() = ceil_div(blocks.back(), 8 / bits);
+    require(may_equal(node.shape(kZeroPoints), blocks), "expected zero points of shape {}, found {}", show(blocks),
+            show(node.shape(kZeroPoints)));
+  }
+  shape.insert(shape.erase(shape.begin() + gathered), node.shape(kIndices).begin(), node.shape(kIndices).end());
+  node.set_shape(0, shape);
+}
+
+void GatherBlockQuantized::evaluate(Evaluation& node) const {
+  const Tensor& data = node.input(kData);
+  const int gathered = normalize_axis(gather_axis, data.rank());
+  const int blocked = normalize_axis(quantize_axis, data.rank());
+  const std::vector<int64_t> indices = node.read<int64_t>(kIndices);
+  const Shape scale_strides = broadcast_strides(node.shape(kScales), data.rank());
+  const float default_zero = data.dtype() == DType::kUint8 ? 1 << (bits - 1) : 0;
+  Shape shape = table_shape(data.dtype(), data.shape());
+  const int64_t entries = std::exchange(shape[gathered], std::ssize(indices));
+
+  std::vector<float> y(element_count(shape));
+  Shape at(shape.size());
+  Shape source;
+  for (size_t i = 0; i < y.size(); ++i, next_index(at, shape)) {
+    const int64_t index = indices[at[gathered]];
+    if (index < -entries || index >= entries) continue;
+    source = at;
+    source[gathered] = index < 0 ? index + entries : index;
+    const float weight = quantized_at(data, source, bits);
+    source[blocked] = block_size == 0 ? 0 : source[blocked] / block_size;
+    const float zero = node.has_input(kZeroPoints) ? quantized_at(node.input(kZeroPoints), source, bits) : default_zero;
+    y[i] = (weight - zero) * element_at(node.input(kScales), offset_of(source, scale_strides));
+  }
+  node.write(0, y);
+}
+
+void GatherBlockQuantized::describe(Params& params) const {
+  params.add("gather_axis", gather_axis);
+  params.add("quantize_axis", quantize_axis);
+  params.add("block_size", block_size);
+  params.add("bits", bits);
+}
+
+}  // namespace infer
