@@ -1,5 +1,6 @@
 #pragma once
 
+#include "core/quantization.h"
 #include "graph/layer.h"
 
 namespace infer {
@@ -47,6 +48,9 @@ struct DequantizeLinear {
 struct DynamicQuantizeLinear {
   static constexpr std::string_view kType = "DynamicQuantizeLinear";
   enum Output : uint8_t { kY, kScale, kZeroPoint };
+
+  /// For numbers from `least`, at most 0, to `greatest`, at least 0. NaN has no say in either.
+  static Quantization for_range(float least, float greatest);
 
   static void infer_types(Inference& node);
   static void infer_shapes(Inference& node);

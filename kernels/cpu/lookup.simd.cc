@@ -1,0 +1,44 @@
+#include "kernels/cpu/lookup.h"
+
+#include "kernels/cpu/simd_levels.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace infer::cpu {
+namespace {
+
+/// Looks among 16 << kBits entries. A byte shuffle serves 16, and each higher bit of the index picks between two
+/// halves.
+template <int kBits>
+HWY_INLINE Bytes look_up(const uint8_t* table, Bytes low_nibbles, Bytes indices) {
+  if constexpr (kBits == 0) {
+    return hn::TableLookupBytes(hn::LoadDup128(ByteTag(), table), low_nibbles);
+  } else {
+    constexpr uint8_t kHalf = 8 << kBits;
+    return hn::IfThenElse(hn::TestBit(indices, hn::Set(ByteTag(), kHalf)),
+                          look_up<kBits - 1>(table + kHalf, low_nibbles, indices),
+                          look_up<kBits - 1>(table, low_nibbles, indices));
+  }
+}
+
+}  // namespace
+
+template <Isa kTarget>
+void LookupKernel<kTarget>::run(const uint8_t* table, const uint8_t* x, uint8_t* y, int64_t size) {
+  int64_t at = 0;
+  // SSSE3 has no blend, which leaves the shuffles slower than plain loads.
+  if constexpr (HWY_TARGET != HWY_SSSE3) {
+    // Highway's loads of 128 bits want them aligned.
+    alignas(16) std::array<uint8_t, 256> entries;
+    if (size >= kByteLanes) std::memcpy(entries.data(), table, entries.size());
+    for (; at + kByteLanes <= size; at += kByteLanes) {
+      const Bytes indices = hn::LoadU(ByteTag(), x + at);
+      hn::StoreU(look_up<4>(entries.data(), indices & hn::Set(ByteTag(), 15), indices), ByteTag(), y + at);
+    }
+  }
+  for (; at < size; ++at) y[at] = table[x[at]];
+}
+
+template struct LookupKernel<kIsa>;
+
+}  // namespace infer::cpu
+HWY_AFTER_NAMESPACE();
