@@ -4,7 +4,7 @@
 
 #include "graph/layer.h"
 
-// Layers that make tensors from a few numbers.
+// Layers that make tensors from a few numbers, or at random.
 namespace infer {
 
 /// Input: the shape.
@@ -78,6 +78,19 @@ struct Multinomial {
   void infer_shapes(Inference& node) const;
   void evaluate(Evaluation& node) const;
   void describe(Params& params) const;
+};
+
+/// Zeroes elements at random and scales the others, if told to. Inputs: data, optional ratio, whether to drop any.
+/// Outputs: data, the mask of those kept.
+struct Dropout {
+  static constexpr std::string_view kType = "Dropout";
+  static constexpr Traits kTraits = {.random = true};
+
+  std::optional<float> seed;
+
+  static void infer_types(Inference& node);
+  static void infer_shapes(Inference& node);
+  void evaluate(Evaluation& node) const;
 };
 
 }  // namespace infer

@@ -44,7 +44,7 @@ struct GatherND {
 };
 
 /// How an update meets the element that is there.
-enum class ScatterReduction : uint8_t { kNone, kAdd, kMul, kMin, kMax };
+enum class ScatterReduction : uint8_t { kNone, kAdd, kMul, kMin, kMax, kMean };
 
 /// The reverse of GatherElements. Inputs: data, indices, updates.
 struct ScatterElements {
