@@ -13,6 +13,11 @@ const std::vector<ImportRule>& all_rules();
 const ImportRule* find_rule(std::string_view domain, std::string_view op_type);
 
 // One family for each file in rules/.
+ImportRules reduce_rules();
+ImportRules movement_rules();
+ImportRules indexing_rules();
+ImportRules generate_rules();
+ImportRules elementwise_rules();
 ImportRules linear_rules();
 ImportRules normalization_rules();
 ImportRules pool_rules();
