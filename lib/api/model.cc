@@ -1,4 +1,6 @@
 #include "api/internals.h"
+#include "api/ports.h"
+#include "graph/infer_facts.h"
 
 namespace infer {
 
@@ -9,5 +11,12 @@ Model Model::load(const std::string& path) {
 const std::vector<Port>& Model::inputs() const { return state_->imported.inputs; }
 const std::vector<Port>& Model::optional_inputs() const { return state_->imported.optional_inputs; }
 const std::vector<Port>& Model::outputs() const { return state_->imported.outputs; }
+
+Model model_of(Graph graph) {
+  infer_facts(graph);
+  ImportedModel imported{.inputs = ports_of(graph, graph.inputs), .outputs = ports_of(graph, graph.outputs)};
+  imported.graph = std::move(graph);
+  return Model(std::make_shared<const Model::State>(Model::State{"", std::move(imported)}));
+}
 
 }  // namespace infer

@@ -41,7 +41,11 @@ std::vector<Value> evaluate_node(const Node& node, std::span<const Value* const>
     facts[index] = Fact::of(*inputs[index]);
     input_facts[index] = &facts[index];
   }
-  const std::vector<Fact> output_facts = infer_outputs(node, input_facts);
+  return evaluate_node(node, inputs, infer_outputs(node, input_facts), environment);
+}
+
+std::vector<Value> evaluate_node(const Node& node, std::span<const Value* const> inputs,
+                                 std::span<const Fact> output_facts, Environment environment) {
   // Seeding by name gives a random node the same numbers however the graph around it was rewritten.
   if (node.layer.traits().random) environment.seed = derive_seed(environment.seed, std::hash<std::string>()(node.name));
   try {

@@ -10,6 +10,10 @@ namespace infer {
 /// Runs one node's portable evaluation. An omitted input is null. Errors name the node.
 std::vector<Value> evaluate_node(const Node& node, std::span<const Value* const> inputs, Environment environment = {});
 
+/// The same, given what the node's rules have already inferred from these very inputs.
+std::vector<Value> evaluate_node(const Node& node, std::span<const Value* const> inputs,
+                                 std::span<const Fact> output_facts, Environment environment = {});
+
 /// Runs a graph node by node on portable evaluation: the reference that everything else is held against.
 std::vector<Value> interpret(const Graph& graph, const std::vector<Value>& inputs, uint64_t seed = 0);
 

@@ -9,6 +9,7 @@ Kernel lower(const Lowering& lowering);
 
 // One family for each file in lower/.
 KernelRules activation_kernels();
+KernelRules concat_kernels();
 KernelRules normalization_kernels();
 KernelRules pool_kernels();
 KernelRules scale_shift_kernels();

@@ -1,0 +1,20 @@
+#pragma once
+
+#include <memory>
+
+#include "runtime/program.h"
+
+namespace infer {
+
+/// The devices that a session's options ask for, opened. `ref` has none.
+struct OpenBackends {
+  std::unique_ptr<Backend> accelerator;
+  std::unique_ptr<Backend> cpu;
+  int threads = 1;
+
+  Backends view() const { return {accelerator.get(), cpu.get(), threads}; }
+};
+
+OpenBackends open_backends(SessionOptions options);
+
+}  // namespace infer

@@ -1,0 +1,166 @@
+#include <atomic>
+#include <mutex>
+
+#include "api/backends.h"
+#include "api/ports.h"
+#include "api/prepare.h"
+#include "layers/interpreter.h"
+#include "layers/unsupported.h"
+#include "runtime/execute.h"
+
+namespace infer {
+
+struct Session::State {
+  State(const Model& model, const SessionOptions& session_options);
+  void run(const std::vector<Value>& given, std::vector<Value>& results, Profile* profile) const;
+
+  std::string path;
+  SessionOptions options;
+  std::vector<Port> inputs;
+  std::vector<Port> outputs;
+  SessionReport report;
+  OpenBackends backends;
+  std::unique_ptr<Executable> executable;
+
+ private:
+  // Holds an execution for one run. There are as many of them as runs have ever overlapped.
+  class Lease;
+
+  void compile();
+
+  mutable std::mutex mutex_;
+  mutable std::vector<std::unique_ptr<Execution>> idle_;
+  mutable std::atomic<uint64_t> runs_ = 0;
+};
+
+class Session::State::Lease {
+ public:
+  explicit Lease(const State& state) : state_(state) {
+    const std::scoped_lock lock(state.mutex_);
+    if (state.idle_.empty()) state.idle_.push_back(state.executable->start());
+    execution_ = std::move(state.idle_.back());
+    state.idle_.pop_back();
+  }
+  ~Lease() {
+    const std::scoped_lock lock(state_.mutex_);
+    state_.idle_.push_back(std::move(execution_));
+  }
+  Lease(const Lease&) = delete;
+  Lease& operator=(const Lease&) = delete;
+
+  Execution& execution() const { return *execution_; }
+
+ private:
+  const State& state_;
+  std::unique_ptr<Execution> execution_;
+};
+
+namespace {
+
+void refuse_fallback(const SessionReport& report) {
+  std::string list;
+  for (size_t index = 0; index < report.placements.size(); ++index) {
+    const Placement& placement = report.placements[index];
+    if (placement.backend == report.backend) continue;
+    list += fmt::format("\n  {}: {}", label(report.graph.nodes[index]), placement.declined);
+  }
+  if (list.empty()) return;
+  fail(ErrorKind::kUnavailable, "{} does not run these nodes, and --no-fallback keeps them off cpu:{}", report.backend,
+       list);
+}
+
+// A result may share its storage with an input, a weight or another result, and the caller is free to change it.
+void detach(Value& value) {
+  if (value.is_tensor()) {
+    if (!value.tensor().exclusive()) value = value.tensor().clone();
+    return;
+  }
+  std::vector<Value> items = value.items();
+  for (Value& item : items) {
+    if (item.is_tensor()) item = aligned(item.tensor());
+  }
+  if (value.kind() == ValueKind::kSequence) value = Value::sequence(std::move(items));
+  if (value.kind() == ValueKind::kOptional && !items.empty()) value = Value::some(std::move(items.front()));
+}
+
+// Adds the model's path to an error about the model.
+template <class Action>
+void in_model(const std::string& path, const Action& action) {
+  try {
+    action();
+  } catch (const Error& error) {
+    if (path.empty() || error.kind() == ErrorKind::kUsage) throw;
+    rethrow_in(path, error);
+  }
+}
+
+}  // namespace
+
+Session::State::State(const Model& model, const SessionOptions& session_options)
+    : path(model.state().path), options(session_options), inputs(model.inputs()), backends(open_backends(options)) {
+  for (Port& port : overridden_ports(model, options)) inputs.push_back(std::move(port));
+  in_model(path, [&] {
+    report = {.backend = options.backend, .threads = backends.threads, .graph = prepare_graph(model, options)};
+    compile();
+  });
+  outputs = options.outputs.empty() ? model.outputs() : ports_of(report.graph, report.graph.outputs);
+  for (size_t index = 0; index < options.outputs.size(); ++index) outputs[index].name = options.outputs[index];
+}
+
+void Session::State::compile() {
+  const Graph& graph = report.graph;
+  require_supported(graph);
+  if (!backends.cpu) {
+    report.device = backend_status(options.backend).devices.front();
+    report.placements.assign(graph.nodes.size(), {options.backend});
+    executable = compile_reference(graph, backends.threads);
+    return;
+  }
+  const ScopedLimits limits(options.max_memory, 0);
+  const Partition parts = partition(graph, backends.accelerator.get(), *backends.cpu);
+  report.device = (backends.accelerator ? backends.accelerator : backends.cpu)->device();
+  report.placements = placements_of(parts, options.backend);
+  if (!options.allow_fallback) refuse_fallback(report);
+  executable = compile_program(graph, parts, backends.view());
+}
+
+void Session::State::run(const std::vector<Value>& given, std::vector<Value>& results, Profile* profile) const {
+  if (&given == &results) fail(ErrorKind::kUsage, "a run's inputs and outputs must be separate vectors");
+  if (given.size() != inputs.size()) {
+    fail(ErrorKind::kUsage, "the session takes {} inputs, but was given {}", inputs.size(), given.size());
+  }
+  in_model(path, [&] {
+    for (size_t index = 0; index < given.size(); ++index) check_input(inputs[index], given[index]);
+    const ScopedLimits limits(options.max_memory, options.timeout_seconds);
+    results.resize(outputs.size());
+    run_on_values(Lease(*this).execution(), given, results, {derive_seed(options.seed, runs_++), profile});
+    for (Value& result : results) detach(result);
+  });
+}
+
+Session::Session(const Model& model, const SessionOptions& options)
+    : state_(std::make_shared<const State>(model, options)) {}
+
+const std::vector<Port>& Session::inputs() const { return state_->inputs; }
+const std::vector<Port>& Session::outputs() const { return state_->outputs; }
+
+std::vector<Value> Session::run(const std::vector<Value>& inputs) const {
+  std::vector<Value> outputs;
+  run(inputs, outputs);
+  return outputs;
+}
+
+void Session::run(const std::vector<Value>& inputs, std::vector<Value>& outputs) const {
+  state_->run(inputs, outputs, nullptr);
+}
+
+const SessionReport& report_of(const Session& session) { return session.state().report; }
+
+Profile profile_run(const Session& session, const std::vector<Value>& inputs) {
+  Profile profile;
+  std::vector<Value> outputs;
+  session.state().run(inputs, outputs, &profile);
+  return profile;
+}
+
+}  // namespace infer

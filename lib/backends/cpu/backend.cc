@@ -1,0 +1,47 @@
+#include "backends/cpu/backend.h"
+
+#include <algorithm>
+
+#include "backends/cpu/execution.h"
+#include "kernels/cpu/processor.h"
+
+namespace infer::cpu {
+namespace {
+
+class CpuExecutable final : public Executable {
+ public:
+  CpuExecutable(Graph graph, const Target& target) : lowered_(std::move(graph), target) {}
+  std::unique_ptr<Execution> start() const override { return start_execution(lowered_); }
+
+ private:
+  LoweredGraph lowered_;
+};
+
+class CpuBackend final : public Backend {
+ public:
+  explicit CpuBackend(const SessionOptions& options)
+      : target_{choose_isa(options.isa), options.threads, options.workload, options.precision} {}
+
+  std::string device() const override { return fmt::format("{}, {}", processor_name(), name(target_.isa)); }
+
+  std::optional<std::string> decline(const Graph& graph, const Node& node) const override {
+    const auto is_packed = [&](ValueId id) {
+      return id != kNoValue && graph.constant(id) == nullptr && bits(graph.fact(id).type.dtype) % 8 != 0;
+    };
+    if (std::ranges::none_of(node.inputs, is_packed) && std::ranges::none_of(node.outputs, is_packed)) return {};
+    return "strides cannot address elements smaller than a byte";
+  }
+
+  std::unique_ptr<Executable> compile(Graph graph) const override {
+    return std::make_unique<CpuExecutable>(std::move(graph), target_);
+  }
+
+ private:
+  Target target_;
+};
+
+}  // namespace
+
+std::unique_ptr<Backend> open_backend(const SessionOptions& options) { return std::make_unique<CpuBackend>(options); }
+
+}  // namespace infer::cpu

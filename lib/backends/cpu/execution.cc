@@ -1,0 +1,167 @@
+#include "backends/cpu/execution.h"
+
+#include <algorithm>
+
+#include "core/memory.h"
+#include "core/parallel.h"
+#include "layers/interpreter.h"
+#include "runtime/execute.h"
+
+namespace infer::cpu {
+namespace {
+
+// Below this many elements in all its tensors a run takes microseconds, and a second thread only costs.
+constexpr int64_t kElementsWorthThreads = int64_t{1} << 17;
+
+bool is_worth_threads(const Specialization& specialization) {
+  int64_t elements = 0;
+  return std::ranges::any_of(specialization.facts, [&](const Fact& fact) {
+    if (fact.shape) elements += std::min(element_count(*fact.shape), kElementsWorthThreads);
+    return elements >= kElementsWorthThreads;
+  });
+}
+
+std::string describe_layout(const View& view) {
+  if (view.buffer < 0) return "constant";
+  const Order order = view.order();
+  if (!view.row_pitch(order)) return "strided";
+  const std::string name = order == row_major(view.rank())       ? "row-major"
+                           : order == channels_last(view.rank()) ? "channels-last"
+                                                                 : "transposed";
+  return view.is_dense(order) ? name : name + " slice";
+}
+
+// Lets the portable evaluation read a plan's memory in place.
+Tensor borrow(const View& view, const Memory& memory) {
+  return {view.dtype, view.shape, std::shared_ptr<std::byte>(std::shared_ptr<void>(), memory.at<std::byte>(view))};
+}
+
+class CpuExecution final : public Execution {
+ public:
+  explicit CpuExecution(const LoweredGraph& lowered)
+      : lowered_(lowered), graph_(lowered.graph()), plans_(lowered.specializer()) {}
+
+  void run(std::span<const Value* const> inputs, std::span<Value* const> outputs, const RunContext& context) override {
+    const Prepared& prepared = plans_.get(inputs, [&](Specialization specialization) {
+      Prepared made{.threads = is_worth_threads(specialization) ? lowered_.target().threads : 1};
+      // Planning packs weights, the first time.
+      with_threads(made.threads, [&] { made.plan = make_plan(lowered_, std::move(specialization)); });
+      check_memory(made.plan.arena_bytes, "the plan for these shapes");
+      return made;
+    });
+    bind(prepared.plan, inputs, outputs);
+    with_threads(prepared.threads, [&] { run_tasks(prepared.plan, context); });
+  }
+
+ private:
+  struct Prepared {
+    Plan plan;
+    int threads = 1;
+  };
+
+  void bind(const Plan& plan, std::span<const Value* const> inputs, std::span<Value* const> outputs) {
+    if (plan.arena_bytes > arena_bytes_) {
+      // A decoder's plans grow a little at every step; the spare room is only address space until it is used.
+      const int64_t bytes = arena_ ? plan.arena_bytes + plan.arena_bytes / 2 : plan.arena_bytes;
+      const ScopedLimits already_checked(bytes + kHugePage, 0);
+      arena_.reset();
+      arena_bytes_ = 0;
+      arena_ = allocate(bytes > static_cast<int64_t>(kHugePage / 2) ? round_up(bytes, kHugePage) : bytes);
+      arena_bytes_ = bytes;
+    }
+    bases_.resize(plan.buffers.size());
+    size_t buffer = 0;
+    for (const Value* input : inputs) bases_[buffer++] = const_cast<std::byte*>(input->tensor().bytes());
+    for (size_t index = 0; index < outputs.size(); ++index) {
+      const Fact& fact = plan.specialization.facts[graph_.outputs[index]];
+      bases_[buffer++] = reuse_or_allocate(*outputs[index], fact.type.dtype, *fact.shape).bytes();
+    }
+    for (; buffer < bases_.size(); ++buffer) {
+      const Plan::Buffer& place = plan.buffers[buffer];
+      bases_[buffer] =
+          place.arena_offset >= 0 ? arena_.get() + place.arena_offset : const_cast<std::byte*>(place.constant.bytes());
+    }
+  }
+
+  void run_tasks(const Plan& plan, const RunContext& context) {
+    const Memory memory(bases_.data());
+    const size_t first_record = context.profile != nullptr ? add_records(plan, *context.profile) : 0;
+    auto operands = plan.portable_operands.begin();
+    for (size_t index = 0; index < plan.tasks.size(); ++index) {
+      const Plan::Task& task = plan.tasks[index];
+      check_deadline();
+      if (context.profile != nullptr) (*context.profile)[first_record + index].start = std::chrono::steady_clock::now();
+      if (task.run) {
+        run_step(task, memory);
+      } else {
+        evaluate_portably(plan, graph_.nodes[task.node], *operands++, memory, context.seed);
+      }
+      if (context.profile != nullptr) (*context.profile)[first_record + index].end = std::chrono::steady_clock::now();
+    }
+  }
+
+  void run_step(const Plan::Task& task, const Memory& memory) const {
+    try {
+      task.run(memory);
+    } catch (const Error& error) {
+      rethrow_in(label(graph_.nodes[task.node]), error);
+    }
+  }
+
+  static void evaluate_portably(const Plan& plan, const Node& node, const Plan::Operands& operands,
+                                const Memory& memory, uint64_t seed) {
+    std::vector<Value> values(node.inputs.size());
+    std::vector<const Value*> inputs(node.inputs.size());
+    for (size_t index = 0; index < values.size(); ++index) {
+      if (!node.has_input(index)) continue;
+      const View& view = operands.inputs[index];
+      values[index] = view.buffer >= 0 ? borrow(view, memory) : plan.specialization.facts[node.inputs[index]].contents;
+      inputs[index] = &values[index];
+    }
+    const std::vector<Value> results = evaluate_node(node, inputs, Environment{.seed = seed});
+    for (size_t index = 0; index < results.size(); ++index) {
+      const Tensor& result = results[index].tensor();
+      Tensor place = borrow(operands.outputs[index], memory);
+      if (result.shape() != place.shape()) {
+        fail(ErrorKind::kFailure, "{}: output {} has the shape {}, but was planned as {}", label(node), index,
+             show(result.shape()), show(place.shape()));
+      }
+      copy_elements(result, 0, place, 0, result.size());
+    }
+  }
+
+  // All records are made before the first step, so that making them does not disturb the timing.
+  size_t add_records(const Plan& plan, Profile& profile) const {
+    const size_t first = profile.size();
+    for (size_t index = 0; index < plan.tasks.size(); ++index) {
+      const Plan::Task& task = plan.tasks[index];
+      const Node& node = graph_.nodes[task.node];
+      StepRecord& record = profile.emplace_back(record_of(graph_, node, "cpu", task.kernel));
+      const View& result = plan.views[node.outputs.front()];
+      record.layout = describe_layout(result);
+      if (result.buffer >= 0 && plan.buffers[result.buffer].arena_offset >= 0) {
+        record.arena_offset = plan.buffers[result.buffer].arena_offset + result.offset;
+      }
+      if (index + 1 < plan.tasks.size() && plan.tasks[index + 1].node == task.node) continue;
+      std::vector<Fact> outputs;
+      for (const ValueId id : node.outputs) outputs.push_back(plan.specialization.facts[id]);
+      add_cost(record, node, Inference(plan.specialization.input_facts(node), outputs));
+    }
+    return first;
+  }
+
+  const LoweredGraph& lowered_;
+  const Graph& graph_;
+  PlanCache<Prepared> plans_;
+  std::shared_ptr<std::byte> arena_;  // Shared by all plans.
+  int64_t arena_bytes_ = 0;
+  std::vector<std::byte*> bases_;
+};
+
+}  // namespace
+
+std::unique_ptr<Execution> start_execution(const LoweredGraph& lowered) {
+  return std::make_unique<CpuExecution>(lowered);
+}
+
+}  // namespace infer::cpu

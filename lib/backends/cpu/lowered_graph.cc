@@ -1,0 +1,39 @@
+#include "backends/cpu/plan.h"
+#include "backends/cpu/rules.h"
+#include "layers/movement.h"
+
+namespace infer::cpu {
+namespace {
+
+// Beyond this a kernel at every run is cheaper than the portable evaluation at every change of shape.
+constexpr int64_t kFoldLimit = 64;
+
+}  // namespace
+
+LoweredGraph::LoweredGraph(Graph graph, const Target& target)
+    : graph_(std::move(graph)),
+      target_(target),
+      specializer_(graph_, kFoldLimit),
+      concat_reading_(graph_.values.size(), -1),
+      aligned_constants_(graph_.values.size()) {
+  kernels_.reserve(graph_.nodes.size());
+  for (const Node& node : graph_.nodes) {
+    if (node.layer.is<Concat>()) {
+      for (const ValueId id : node.inputs) concat_reading_[id] = static_cast<int>(kernels_.size());
+    }
+    try {
+      kernels_.push_back(lower({graph_, node, target_}));
+    } catch (const Error& error) {
+      rethrow_in(label(node), error);
+    }
+  }
+}
+
+Tensor LoweredGraph::aligned_constant(ValueId id) const {
+  const std::scoped_lock lock(mutex_);
+  Tensor& tensor = aligned_constants_[id];
+  if (!tensor.defined()) tensor = aligned(graph_.fact(id).contents);
+  return tensor;
+}
+
+}  // namespace infer::cpu

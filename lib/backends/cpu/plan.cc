@@ -1,0 +1,235 @@
+// One sweep over the nodes. Each kernel asks for its operands in the layout that it wants and gets a copy only if they
+// lie otherwise, so layouts spread through a graph without a pass of their own.
+
+#include "backends/cpu/plan.h"
+
+#include <algorithm>
+#include <unordered_map>
+
+#include "core/memory.h"
+#include "kernels/cpu/strided_copy.h"
+#include "layers/movement.h"
+#include "runtime/arena.h"
+
+namespace infer::cpu {
+namespace {
+
+enum class Packing : uint8_t { kDense, kRows };
+
+bool satisfies(const View& view, const Order& order, Packing packing) {
+  return packing == Packing::kDense ? view.is_dense(order) : view.size() == 0 || view.row_pitch(order).has_value();
+}
+
+class PlanBuilder final : Planner {
+ public:
+  PlanBuilder(const LoweredGraph& lowered, Specialization specialization)
+      : lowered_(lowered), graph_(lowered.graph()), output_buffers_(graph_.values.size(), -1) {
+    plan_.specialization = std::move(specialization);
+    plan_.views.resize(graph_.values.size());
+    for (const ValueId id : graph_.inputs) plan_.views[id] = view_of(id, add_buffer({}));
+    for (const ValueId id : graph_.outputs) output_buffers_[id] = add_buffer({});
+  }
+
+  Plan build() && {
+    for (const Node& node : graph_.nodes) {
+      node_ = &node;
+      try {
+        if (!plan_.specialization.folded[node_index()]) plan_node();
+        deliver_outputs();
+      } catch (const Error& error) {
+        rethrow_in(label(node), error);
+      }
+    }
+    place_in_arena();
+    return std::move(plan_);
+  }
+
+ private:
+  int node_index() const { return static_cast<int>(node_ - graph_.nodes.data()); }
+  const Fact& fact(ValueId id) const { return plan_.specialization.facts[id]; }
+
+  void plan_node() {
+    const std::vector<const Fact*> inputs = plan_.specialization.input_facts(*node_);
+    std::vector<Fact> outputs;
+    outputs.reserve(node_->outputs.size());
+    for (const ValueId id : node_->outputs) outputs.push_back(fact(id));
+    const Inference inference(inputs, outputs);
+    facts_ = &inference;
+    const Kernel& kernel = lowered_.kernel(node_index());
+    const bool empty = std::ranges::all_of(outputs, [](const Fact& out) { return element_count(*out.shape) == 0; });
+    if (!empty && kernel && kernel(*this)) return;
+
+    Plan::Operands operands;
+    for (size_t index = 0; index < outputs.size(); ++index) {
+      operands.outputs.push_back(output(index, row_major(rank_of(output_shape(index)))));
+    }
+    if (empty) return;
+    for (size_t index = 0; index < inputs.size(); ++index) {
+      const bool computed = inputs[index] != nullptr && !inputs[index]->contents.defined();
+      operands.inputs.push_back(computed ? input(index, row_major(inference.rank(index))) : View());
+    }
+    plan_.portable_operands.push_back(std::move(operands));
+    step("portable", {});
+  }
+
+  // Copies the graph's outputs that did not get written in their place.
+  void deliver_outputs() {
+    for (const ValueId id : node_->outputs) {
+      if (output_buffers_[id] < 0) continue;
+      const View from = locate(id);
+      const View to = view_of(id, output_buffers_[id]);
+      if (from.buffer != to.buffer) copy(from, to);
+    }
+  }
+
+  void place_in_arena() {
+    std::vector<Lifetime> lifetimes;
+    for (const Lifetime& lifetime : lifetimes_) {
+      if (lifetime.bytes >= 0) lifetimes.push_back(lifetime);
+    }
+    const ArenaLayout layout = lay_out_arena(lifetimes, kAlignment);
+    auto offset = layout.offsets.begin();
+    for (size_t buffer = 0; buffer < lifetimes_.size(); ++buffer) {
+      if (lifetimes_[buffer].bytes >= 0) plan_.buffers[buffer].arena_offset = *offset++;
+    }
+    plan_.arena_bytes = layout.bytes;
+  }
+
+  int add_buffer(Plan::Buffer buffer, int64_t arena_bytes = -1) {
+    plan_.buffers.push_back(std::move(buffer));
+    const int now = node_ != nullptr ? node_index() : 0;
+    lifetimes_.push_back({arena_bytes, now, now});
+    return static_cast<int>(plan_.buffers.size() - 1);
+  }
+
+  View allocate(DType dtype, Shape shape, const Order& order) {
+    const size_t bytes = byte_count(dtype, element_count(shape));
+    check_memory(bytes, "a tensor");
+    Shape strides = strides_in(order, shape);
+    return {add_buffer({}, static_cast<int64_t>(bytes)), 0, dtype, std::move(shape), std::move(strides)};
+  }
+
+  View view_of(ValueId id, int buffer) const {
+    return {buffer, 0, fact(id).type.dtype, *fact(id).shape, dense_strides(*fact(id).shape)};
+  }
+
+  const View& touch(const View& view) {
+    lifetimes_[view.buffer].last = node_index();
+    return view;
+  }
+
+  const View& locate(ValueId id) {
+    View& view = plan_.views[id];
+    if (view.buffer < 0) {
+      view = constant(graph_.constant(id) != nullptr ? lowered_.aligned_constant(id) : aligned(fact(id).contents));
+    }
+    return touch(view);
+  }
+
+  View arranged_input(size_t index, const Order& order, Packing packing) {
+    if (!node_->has_input(index)) return {};
+    const ValueId id = node_->inputs[index];
+    const View view = locate(id);
+    if (satisfies(view, order, packing)) return view;
+    std::vector<View>& copies = copies_[id];
+    for (const View& earlier : copies) {
+      if (satisfies(earlier, order, packing)) return touch(earlier);
+    }
+    copy(view, copies.emplace_back(allocate(view.dtype, view.shape, order)));
+    return copies.back();
+  }
+
+  // The value's slice of the result of the Concat that reads it, if that has the wanted layout.
+  std::optional<View> place_in_concat(ValueId id, const Order& order, Packing packing, int depth) {
+    constexpr int kMaxDepth = 64;  // A chain of Concats is cut into pieces of this length.
+    const int index = lowered_.concat_reading(id);
+    if (index < 0 || depth == kMaxDepth) return std::nullopt;
+    const Node& concat = graph_.nodes[index];
+    const ValueId whole = concat.outputs.front();
+    const Shape& shape = *fact(whole).shape;
+    const int axis = normalize_axis(concat.layer.as<Concat>()->axis, rank_of(shape));
+    int64_t first = 0;
+    for (auto part = concat.inputs.begin(); *part != id; ++part) first += (*fact(*part).shape)[axis];
+    const int64_t length = (*fact(id).shape)[axis];
+
+    const View trial{-1, 0, fact(id).type.dtype, shape, strides_in(order, shape)};
+    if (!satisfies(trial.sliced(axis, first, length), order, packing)) return std::nullopt;
+    if (output_buffers_[whole] >= 0 && !view_of(whole, -1).is_dense(order)) return std::nullopt;
+    View slice = room_for(whole, order, packing, depth + 1).sliced(axis, first, length);
+    if (!satisfies(slice, order, packing)) return std::nullopt;
+    return slice;
+  }
+
+  // A Concat's result may have got its room already, when the first of its parts was placed.
+  const View& room_for(ValueId id, const Order& order, Packing packing, int depth = 0) {
+    View& view = plan_.views[id];
+    if (view.buffer >= 0) return touch(view);
+    if (output_buffers_[id] >= 0) {
+      view = view_of(id, output_buffers_[id]);
+      if (view.is_dense(order)) {
+        view.strides = strides_in(order, view.shape);
+        return view;
+      }
+    } else if (std::optional<View> slice = place_in_concat(id, order, packing, depth)) {
+      return view = *std::move(slice);
+    }
+    return view = allocate(fact(id).type.dtype, *fact(id).shape, order);
+  }
+
+  const Target& target() const override { return lowered_.target(); }
+  const Inference& facts() const override { return *facts_; }
+
+  View input(size_t index) override { return node_->has_input(index) ? locate(node_->inputs[index]) : View(); }
+  View input(size_t index, const Order& order) override { return arranged_input(index, order, Packing::kDense); }
+  View input_rows(size_t index, const Order& order) override { return arranged_input(index, order, Packing::kRows); }
+  View unaligned_input(size_t index) override {
+    const Tensor* contents = graph_.constant(node_->input(index));
+    return contents != nullptr ? constant(*contents) : input(index);
+  }
+
+  View output(size_t index, const Order& order) override {
+    return room_for(node_->outputs[index], order, Packing::kDense);
+  }
+  View output_rows(size_t index, const Order& order) override {
+    return room_for(node_->outputs[index], order, Packing::kRows);
+  }
+  void alias(size_t index, View view) override { plan_.views[node_->outputs[index]] = std::move(view); }
+
+  View scratch(DType dtype, Shape shape) override {
+    const Order order = row_major(rank_of(shape));
+    return allocate(dtype, std::move(shape), order);
+  }
+  View constant(const Tensor& tensor) override {
+    return {add_buffer({.constant = tensor}), 0, tensor.dtype(), tensor.shape(), dense_strides(tensor.shape())};
+  }
+
+  void step(std::string_view kernel, Step run) override {
+    plan_.tasks.push_back({std::move(run), node_index(), kernel});
+  }
+
+  void copy(const View& from, const View& to) override {
+    if (to.size() == 0) return;
+    step("copy", [kernel = select<StridedCopyKernel>(target().isa),
+                  copy = StridedCopy(to.shape, from.strides, to.strides, to.element_size()),
+                  source = View{from.buffer, from.offset}, place = View{to.buffer, to.offset}](const Memory& memory) {
+      kernel(copy, memory.at<std::byte>(source), memory.at<std::byte>(place));
+    });
+  }
+
+  const LoweredGraph& lowered_;
+  const Graph& graph_;
+  Plan plan_;
+  std::vector<int> output_buffers_;  // By value; -1 unless it is an output of the graph.
+  std::vector<Lifetime> lifetimes_;  // By buffer, counted in nodes; negative bytes outside the arena.
+  std::unordered_map<ValueId, std::vector<View>> copies_;
+  const Node* node_ = nullptr;
+  const Inference* facts_ = nullptr;
+};
+
+}  // namespace
+
+Plan make_plan(const LoweredGraph& lowered, Specialization specialization) {
+  return PlanBuilder(lowered, std::move(specialization)).build();
+}
+
+}  // namespace infer::cpu
