@@ -17,6 +17,7 @@ struct ModelSummary {
   std::map<std::string, std::string> metadata;
   std::map<std::string, int64_t> operator_counts;  ///< Nested graphs too.
   std::map<DType, int64_t> parameter_counts;
+  std::vector<std::string> external_files;  ///< As the model spells them: relative to its folder.
 };
 
 struct ImportedModel {

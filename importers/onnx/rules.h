@@ -13,6 +13,7 @@ const std::vector<ImportRule>& all_rules();
 const ImportRule* find_rule(std::string_view domain, std::string_view op_type);
 
 // One family for each file in rules/.
+ImportRules constant_rules();
 ImportRules reduce_rules();
 ImportRules movement_rules();
 ImportRules indexing_rules();

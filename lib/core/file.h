@@ -5,6 +5,7 @@
 #include <string>
 #include <string_view>
 
+#include "infer/error.h"
 #include "infer/tensor.h"
 
 namespace infer {
@@ -25,5 +26,9 @@ void write_file(const std::string& path, std::string_view contents);
 
 /// If the tensor lies in a mapped file, takes its pages out of this process's memory. They come back when read.
 void release_pages(const Tensor& tensor);
+
+/// Reading a mapped file that has since been cut short is a bus error. From now on it calls `report`, which must flush
+/// what it prints, and ends the process with the error's exit code. For programs: this takes over SIGBUS.
+void exit_when_file_is_cut_short(void (*report)(const Error&));
 
 }  // namespace infer

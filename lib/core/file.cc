@@ -1,0 +1,196 @@
+#include "core/file.h"
+
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <array>
+#include <atomic>
+#include <cerrno>
+#include <climits>
+#include <csignal>
+#include <cstdlib>
+#include <cstring>
+#include <map>
+#include <mutex>
+
+#include "core/fail.h"
+#include "core/limits.h"
+
+namespace infer {
+namespace {
+
+// Below this, reading is quicker than mapping.
+constexpr off_t kSmallestMappedFile = 128 << 10;
+// A stream that never ends must not fill the machine. No protobuf message is longer.
+constexpr size_t kLongestStream = size_t{2} << 30;
+
+class Descriptor {
+ public:
+  explicit Descriptor(int number) : number_(number) {}
+  ~Descriptor() {
+    if (is_open()) close(number_);
+  }
+  Descriptor(const Descriptor&) = delete;
+  Descriptor& operator=(const Descriptor&) = delete;
+
+  bool is_open() const { return number_ >= 0; }
+  int number() const { return number_; }
+
+ private:
+  int number_;
+};
+
+/// The files that read_file has mapped.
+struct Mappings {
+  struct Entry {
+    size_t size;
+    std::string path;
+  };
+
+  const Entry* containing(const void* pointer) const {
+    const auto address = reinterpret_cast<uintptr_t>(pointer);
+    auto found = by_address.upper_bound(address);
+    if (found == by_address.begin()) return nullptr;
+    --found;
+    return address - found->first < found->second.size ? &found->second : nullptr;
+  }
+
+  std::mutex mutex;
+  std::map<uintptr_t, Entry> by_address;
+  void (*report_cut_short)(const Error&) = nullptr;
+};
+
+Mappings& mappings() {
+  static auto* const all = new Mappings;  // Never destroyed: a static Model may outlive it otherwise.
+  return *all;
+}
+
+// The fault comes from a plain read of the mapping, never from within the allocator or under this lock, so the handler
+// may use both. It keeps the lock, which parks any other thread that faults.
+void handle_bus_error(int signal_number, siginfo_t* fault, void* /*context*/) {
+  mappings().mutex.lock();
+  if (const Mappings::Entry* file = mappings().containing(fault->si_addr)) {
+    mappings().report_cut_short(Error(ErrorKind::kInvalid, file->path + ": the file was cut short while in use"));
+    _exit(static_cast<int>(ErrorKind::kInvalid));
+  }
+  signal(signal_number, SIG_DFL);
+  raise(signal_number);
+}
+
+FileBytes map_file(const Descriptor& file, size_t size, const std::string& path) {
+  void* start = mmap(nullptr, size, PROT_READ, MAP_PRIVATE, file.number(), 0);
+  if (start == MAP_FAILED) return {};
+  const auto unmap = [size](std::byte* bytes) {
+    const std::lock_guard lock(mappings().mutex);
+    mappings().by_address.erase(reinterpret_cast<uintptr_t>(bytes));
+    munmap(bytes, size);
+  };
+  FileBytes mapped{{static_cast<std::byte*>(start), unmap}, size};
+  const std::lock_guard lock(mappings().mutex);
+  mappings().by_address[reinterpret_cast<uintptr_t>(start)] = {size, path};
+  return mapped;
+}
+
+FileBytes read_stream(const Descriptor& file, size_t expected_size, const std::string& path) {
+  const auto buffer = std::make_shared<std::string>();
+  size_t size = 0;
+  while (true) {
+    if (size == buffer->size()) {
+      require(size < kLongestStream, "{}: the stream is past the limit of 2 GiB; save it as a file", path);
+      const size_t room = size == 0 ? std::max<size_t>(expected_size + 1, 4096) : size * 2;
+      check_memory(room, path);
+      buffer->resize(room);
+    }
+    const ssize_t count = read(file.number(), buffer->data() + size, buffer->size() - size);
+    if (count == 0) return {{buffer, reinterpret_cast<std::byte*>(buffer->data())}, size};
+    if (count > 0) size += count;
+    require(count > 0 || errno == EINTR, "{}: cannot read it: {}", path, std::strerror(errno));
+  }
+}
+
+bool write_all(const Descriptor& file, std::string_view contents) {
+  while (!contents.empty()) {
+    const ssize_t count = write(file.number(), contents.data(), contents.size());
+    if (count < 0 && errno != EINTR) return false;
+    if (count > 0) contents.remove_prefix(count);
+  }
+  return true;
+}
+
+/// Writes a file that has no name until it is whole, so that not even a kill leaves a part of it behind. False where
+/// the file system cannot do that.
+bool write_then_name(const std::string& path, std::string_view contents, mode_t mode) {
+  const std::string folder = path.substr(0, path.rfind('/') + 1) + ".";
+  const Descriptor file(open(folder.c_str(), O_TMPFILE | O_WRONLY | O_CLOEXEC, mode));
+  if (!file.is_open() || !write_all(file, contents)) return false;
+  const std::string handle = fmt::format("/proc/self/fd/{}", file.number());
+  return linkat(AT_FDCWD, handle.c_str(), AT_FDCWD, path.c_str(), AT_SYMLINK_FOLLOW) == 0;
+}
+
+bool write_plainly(const std::string& path, std::string_view contents, int flags, mode_t mode) {
+  const Descriptor file(open(path.c_str(), O_WRONLY | O_CLOEXEC | flags, mode));
+  return file.is_open() && write_all(file, contents);
+}
+
+bool replace_file(const std::string& path, std::string_view contents, mode_t mode) {
+  static std::atomic<int> writes = 0;
+  const std::string draft = fmt::format("{}.infer-{}-{}", path.substr(0, path.rfind('/') + 1), getpid(), writes++);
+  const bool whole = write_then_name(draft, contents, mode) || write_plainly(draft, contents, O_CREAT | O_EXCL, mode);
+  if (whole && rename(draft.c_str(), path.c_str()) == 0) return true;
+  const int cause = errno;
+  unlink(draft.c_str());
+  errno = cause;
+  return false;
+}
+
+}  // namespace
+
+FileBytes read_file(const std::string& path) {
+  const Descriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
+  struct stat status {};
+  const bool opened = file.is_open() && fstat(file.number(), &status) == 0;
+  require(opened, "{}: cannot open it: {}", path, std::strerror(errno));
+  require(!S_ISDIR(status.st_mode), "{}: expected a file, found a directory", path);
+  if (!S_ISREG(status.st_mode)) return read_stream(file, 0, path);
+  if (status.st_size >= kSmallestMappedFile) {
+    if (FileBytes mapped = map_file(file, status.st_size, path); mapped.data) return mapped;
+  }
+  return read_stream(file, status.st_size, path);
+}
+
+void write_file(const std::string& path, std::string_view contents) {
+  struct stat status {};
+  std::array<char, PATH_MAX> target{};
+  bool written = false;
+  if (stat(path.c_str(), &status) != 0) {
+    written = replace_file(path, contents, 0666);
+  } else if (S_ISREG(status.st_mode) && realpath(path.c_str(), target.data()) != nullptr) {
+    written = replace_file(target.data(), contents, status.st_mode & 0777);
+  } else {
+    written = write_plainly(path, contents, 0, 0);  // A pipe or a device cannot be replaced.
+  }
+  if (!written) fail(ErrorKind::kFailure, "{}: cannot write it: {}", path, std::strerror(errno));
+}
+
+void release_pages(const Tensor& tensor) {
+  if (!tensor.defined()) return;
+  {
+    const std::lock_guard lock(mappings().mutex);
+    if (mappings().containing(tensor.bytes()) == nullptr) return;
+  }
+  // Pages shared with a neighbour go too: they are read-only, so nothing is lost.
+  const size_t lead = reinterpret_cast<uintptr_t>(tensor.bytes()) % sysconf(_SC_PAGESIZE);
+  madvise(const_cast<std::byte*>(tensor.bytes() - lead), tensor.byte_size() + lead, MADV_DONTNEED);
+}
+
+void exit_when_file_is_cut_short(void (*report)(const Error&)) {
+  mappings().report_cut_short = report;
+  struct sigaction action {};
+  action.sa_sigaction = handle_bus_error;
+  action.sa_flags = SA_SIGINFO;
+  sigaction(SIGBUS, &action, nullptr);
+}
+
+}  // namespace infer
