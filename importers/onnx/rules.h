@@ -20,6 +20,9 @@ ImportRules indexing_rules();
 ImportRules generate_rules();
 ImportRules elementwise_rules();
 ImportRules linear_rules();
+ImportRules attention_rules();
+ImportRules microsoft_attention_rules();
+ImportRules microsoft_fused_rules();
 ImportRules normalization_rules();
 ImportRules pool_rules();
 

@@ -5,7 +5,7 @@
 #include <numeric>
 #include <utility>
 
-#include "layers/epilogue.h"
+#include "layers/products.h"
 
 namespace infer {
 namespace {
@@ -18,9 +18,26 @@ void check_format(int bits, int64_t block_size) {
 
 /// Writers flatten these inputs in several ways, so only the number of elements is checked.
 void require_count(const Inference& node, size_t input, int64_t count, std::string_view what) {
-  if (!node.has_input(input)) return;
+  if (!node.has_input(input) || !node.input(input).shape) return;
   require(may_equal(element_count(node.shape(input)), count), "expected {} of {} elements, found the shape {}", what,
           count, show(node.shape(input)));
+}
+
+void check_weights(const MatMulNBits& layer, const Inference& node) {
+  using enum MatMulNBits::Input;
+  check_format(layer.bits, layer.block_size);
+  require(layer.depth > 0 && layer.depth < int64_t{1} << 40 && layer.columns > 0,
+          "K and N must be positive sizes, found {} and {}", layer.depth, layer.columns);
+  const int64_t all_blocks = multiply_sizes(layer.columns, layer.blocks());
+  require_count(node, kWeights, multiply_sizes(all_blocks, layer.block_size * layer.bits / 8), "weights");
+  require_count(node, kScales, all_blocks, "scales");
+  const bool packed = node.has_input(kZeroPoints) && node.dtype(kZeroPoints) == DType::kUint8;
+  require_count(node, kZeroPoints, packed ? layer.columns * ceil_div(layer.blocks() * layer.bits, 8) : all_blocks,
+                "zero points");
+  if (node.has_input(kGroups) && node.input(kGroups).shape != Shape{layer.blocks() * layer.block_size}) {
+    require_count(node, kGroups, layer.depth, "g_idx");
+  }
+  require_count(node, kBias, layer.columns, "a bias");
 }
 
 const Tensor* optional_input(const Evaluation& node, size_t input) {
@@ -65,7 +82,7 @@ std::vector<int64_t> MatMulNBits::read_groups(const Tensor* groups) const {
   return found;
 }
 
-void MatMulNBits::infer_types(Inference& node) {
+void MatMulNBits::infer_types(Inference& node) const {
   node.require_same_dtype({kA, kScales, kBias, kResidual});
   require(is_float(node.dtype(kA)), "expected floating-point numbers, found {}", node.dtype(kA));
   require(node.dtype(kWeights) == DType::kUint8, "expected weights of type uint8, found {}", node.dtype(kWeights));
@@ -76,35 +93,22 @@ void MatMulNBits::infer_types(Inference& node) {
   if (node.has_input(kGroups)) {
     require(is_integer(node.dtype(kGroups)), "expected integers in g_idx, found {}", node.dtype(kGroups));
   }
+  // Backends pack the weights before the input's rank is known, and so before the shape rule has run.
+  check_weights(*this, node);
   node.set_dtype(0, node.dtype(kA));
 }
 
 void MatMulNBits::infer_shapes(Inference& node) const {
-  check_format(bits, block_size);
-  require(depth > 0 && depth < int64_t{1} << 40 && columns > 0, "K and N must be positive sizes, found {} and {}",
-          depth, columns);
   Shape shape = node.shape(kA);
   require(!shape.empty() && may_equal(shape.back(), depth), "expected an input [..., {}], found {}", depth,
           show(shape));
-  const int64_t all_blocks = multiply_sizes(columns, blocks());
-  require_count(node, kWeights, multiply_sizes(all_blocks, block_size * bits / 8), "weights");
-  require_count(node, kScales, all_blocks, "scales");
-  const bool packed = node.has_input(kZeroPoints) && node.dtype(kZeroPoints) == DType::kUint8;
-  require_count(node, kZeroPoints, packed ? columns * ceil_div(blocks() * bits, 8) : all_blocks, "zero points");
-  if (node.has_input(kGroups) && element_count(node.shape(kGroups)) != blocks() * block_size) {
-    require_count(node, kGroups, depth, "g_idx");
-  }
-  require_count(node, kBias, columns, "a bias");
   shape.back() = columns;
-  if (node.has_input(kResidual)) {
-    require(may_broadcast_to(node.shape(kResidual), shape), "the residual {} does not fit the result {}",
-            show(node.shape(kResidual)), show(shape));
-  }
-  node.set_shape(0, shape);
+  set_shape_with_residual(node, shape, kResidual);
 }
 
 void MatMulNBits::evaluate(Evaluation& node) const {
-  const Shape& shape = node.output_shape(0);
+  Shape shape = node.shape(kA);
+  shape.back() = columns;
   const std::vector<double> a = node.read<double>(kA);
   const std::vector<double> bias = node.has_input(kBias) ? node.read<double>(kBias) : std::vector<double>(columns);
   const std::vector<int64_t> groups = read_groups(optional_input(node, kGroups));
@@ -123,15 +127,7 @@ void MatMulNBits::evaluate(Evaluation& node) const {
       y[row * columns + column] = std::inner_product(weights.begin(), weights.end(), &a[row * depth], bias[column]);
     }
   }
-  const std::vector<double> residual =
-      node.has_input(kResidual) ? node.read<double>(kResidual) : std::vector<double>{0};
-  const Shape strides = broadcast_strides(node.has_input(kResidual) ? node.shape(kResidual) : Shape(), rank_of(shape));
-  Shape index(shape.size());
-  for (double& value : y) {
-    value = activation(value + residual[offset_of(index, strides)]);
-    next_index(index, shape);
-  }
-  node.write(0, y);
+  write_through_epilogue(node, {.activation = activation}, std::move(y), shape, -1, kResidual);
 }
 
 double MatMulNBits::operations(const Inference& node) const { return 2.0 * element_count(node.shape(kA)) * columns; }

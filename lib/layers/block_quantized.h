@@ -18,7 +18,7 @@ struct MatMulNBits {
     kZeroPoints,  ///< Likewise: packed, or floats. By default the middle of the range.
     kGroups,      ///< [K]: the block whose scale and zero point each weight has, if not its own.
     kBias,        ///< [N]
-    kResidual,    ///< Broadcasts to the result.
+    kResidual,    ///< It and the result broadcast both ways.
   };
 
   int64_t depth = 0;    ///< K
@@ -33,7 +33,7 @@ struct MatMulNBits {
   /// The block of each of the K weights in a column. `groups` may be null.
   std::vector<int64_t> read_groups(const Tensor* groups) const;
 
-  static void infer_types(Inference& node);
+  void infer_types(Inference& node) const;
   void infer_shapes(Inference& node) const;
   void evaluate(Evaluation& node) const;
   double operations(const Inference& node) const;

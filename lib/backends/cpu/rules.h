@@ -9,6 +9,8 @@ Kernel lower(const Lowering& lowering);
 
 // One family for each file in lower/.
 KernelRules activation_kernels();
+KernelRules attention_kernels();
+KernelRules block_quantized_kernels();
 KernelRules concat_kernels();
 KernelRules normalization_kernels();
 KernelRules pool_kernels();

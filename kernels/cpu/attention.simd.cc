@@ -1,0 +1,344 @@
+// Attention by blocks of queries and keys, with a running softmax: each query keeps its largest score so far, the sum
+// of its weights and its weighted values, and rescales the last two when the first grows.
+//
+// A block's scores are held transposed, a query to a lane. So the keys are read where they lie, one number at a time,
+// and the softmax never adds across lanes. A few queries, as in a decoder's step, would leave most lanes empty: their
+// scores are dot products, held a key to a lane.
+
+#include "kernels/cpu/attention.h"
+
+#include <algorithm>
+#include <limits>
+
+#include "kernels/cpu/simd_math.h"
+#include "kernels/cpu/simd_rows.h"
+#include "kernels/cpu/simd_small_product.h"
+#include "kernels/cpu/simd_transpose.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace infer::cpu {
+namespace {
+
+constexpr int64_t kQueryBlock = AttentionHead::kQueryBlock;
+constexpr int64_t kKeyBlock = AttentionHead::kKeyBlock;
+constexpr int64_t kFewQueries = kLanes / 2;
+/// A key with a mask this low has no weight beside one whose mask is above kVisible, whatever their scores.
+constexpr float kHidden = -1e30F;
+constexpr float kVisible = -1e29F;
+
+struct Span {
+  int64_t begin;
+  int64_t end;
+
+  int64_t size() const { return end - begin; }
+};
+
+StridedMatrix from(const StridedMatrix& matrix, int64_t row, int64_t column = 0) {
+  return {matrix.data + row * matrix.row_stride + column * matrix.column_stride, matrix.row_stride,
+          matrix.column_stride};
+}
+
+StridedMatrix transposed(const StridedMatrix& matrix) { return {matrix.data, matrix.column_stride, matrix.row_stride}; }
+
+/// Calls `take(row, column, vector)` for the whole of a matrix, its rows padded with zeros.
+template <class Take>
+HWY_INLINE void read_vectors(const StridedMatrix matrix, int64_t rows, int64_t columns, const Take& take) {
+  if (matrix.column_stride == 1) {
+    for (int64_t row = 0; row < rows; ++row) {
+      const float* line = from(matrix, row).data;
+      for_each_vector(columns,
+                      [&](int64_t column, int64_t n) INFER_INLINE { take(row, column, load(line + column, n)); });
+    }
+    return;
+  }
+  for (int64_t column = 0; column < columns; column += kLanes) {
+    const int64_t width = std::min(kLanes, columns - column);
+    for (int64_t row = 0; row < rows; row += kLanes) {
+      const int64_t height = std::min(kLanes, rows - row);
+      Square square;
+      if (matrix.row_stride == 1) {
+        square = load_transposed(reinterpret_cast<const std::byte*>(from(matrix, row, column).data),
+                                 matrix.column_stride * int64_t{sizeof(float)}, width, height);
+      } else {
+        for (int64_t r = 0; r < height; ++r) {
+          std::array<float, kLanes> lanes{};
+          for (int64_t lane = 0; lane < width; ++lane) lanes[lane] = *from(matrix, row + r, column + lane).data;
+          square[r] = load(lanes.data());
+        }
+      }
+      for (int64_t r = 0; r < height; ++r) take(row + r, column, square[r]);
+    }
+  }
+}
+
+/// A dense copy, times `factor`, whose rows are whole vectors.
+StridedMatrix pack(const StridedMatrix& matrix, int64_t rows, int64_t columns, float factor, float* to) {
+  const int64_t pitch = round_up(columns, kLanes);
+  read_vectors(matrix, rows, columns, [=](int64_t row, int64_t column, Floats values) INFER_INLINE {
+    store(values * splat(factor), to + row * pitch + column);
+  });
+  return {to, pitch, 1};
+}
+
+void add(const StridedMatrix& matrix, int64_t rows, int64_t columns, float* to, int64_t pitch) {
+  if (matrix.column_stride == 0) {
+    for (int64_t row = 0; row < rows; ++row, to += pitch) {
+      const float term = *from(matrix, row).data;
+      for (int64_t i = 0; term != 0 && i < columns; i += kLanes) store(load(to + i) + splat(term), to + i);
+    }
+    return;
+  }
+  read_vectors(matrix, rows, columns, [=](int64_t row, int64_t column, Floats values) INFER_INLINE {
+    store(load(to + row * pitch + column) + values, to + row * pitch + column);
+  });
+}
+
+/// The products of a query, padded with zeros, with up to kLanes keys. The lanes past `count` repeat the last.
+HWY_INLINE Floats dot_products(const float* query, const StridedMatrix keys, int64_t count, int64_t depth) {
+  Square sums;
+  for (int64_t first = 0; first < kLanes; first += 4) {
+    const float* rows[4];
+    Floats chains[4];
+    unroll<4>([&](auto j) INFER_INLINE {
+      rows[j] = from(keys, std::min<int64_t>(first + j, count - 1)).data;
+      chains[j] = splat(0.0F);
+    });
+    for_each_vector(depth, [&](int64_t d, int64_t n) INFER_INLINE {
+      unroll<4>([&](auto j) INFER_INLINE { chains[j] = hn::MulAdd(load(query + d), load(rows[j] + d, n), chains[j]); });
+    });
+    unroll<4>([&](auto j) INFER_INLINE { sums[first + j] = chains[j]; });
+  }
+  for (int64_t pairs = kLanes / 2; pairs > 0; pairs /= 2) {
+    for (int64_t i = 0; i < pairs; ++i) {
+      sums[i] = hn::ConcatEven(FloatTag(), sums[2 * i + 1], sums[2 * i]) +
+                hn::ConcatOdd(FloatTag(), sums[2 * i + 1], sums[2 * i]);
+    }
+  }
+  return sums[0];
+}
+
+/// One thread's work on one head.
+class HeadRun {
+ public:
+  HeadRun(const AttentionHead& head, float* scratch)
+      : head_(head),
+        few_(head.queries <= kFewQueries && head.k.column_stride == 1),
+        pitch_(round_up(head.width, kLanes)),
+        scores_(scratch),
+        queries_(scores_ + kQueryBlock * kKeyBlock),
+        results_(queries_ + kQueryBlock * round_up(head.depth, kLanes)) {
+    // Rows that are far apart fall into few of the cache's sets, so those that will be read often are moved together.
+    float* room = results_ + kQueryBlock * pitch_;
+    const bool values_apart = head.queries > kFewQueries && head.v.row_stride != pitch_;
+    if (values_apart || head.v.column_stride != 1 || head.width != pitch_) {
+      head_.v = pack(head.v, head.keys, head.width, 1, room);
+    }
+    if (head.queries > 2 * kQueryBlock &&
+        (head.k.column_stride != 1 || head.k.row_stride > round_up(head.depth, kLanes))) {
+      head_.k = pack(head.k, head.keys, head.depth, 1, room + head.keys * pitch_);
+    }
+  }
+
+  void attend(Span queries) {
+    start(queries);
+    const Span seen = trim_hidden(queries, {window(queries.begin).begin, window(queries.end - 1).end});
+    const int64_t step =
+        round_up(ceil_div(seen.size(), std::max<int64_t>(1, ceil_div(seen.size(), kKeyBlock))), few_ ? kLanes : 24);
+    for (int64_t first = seen.begin; first < seen.end; first += step) {
+      const Span keys = {first, std::min(first + step, seen.end)};
+      const StridedMatrix weights = few_ ? weigh_few(queries, keys) : weigh_block(queries, keys);
+      const SmallProduct product = {weights.data,
+                                    weights.row_stride,
+                                    weights.column_stride,
+                                    from(head_.v, first).data,
+                                    head_.v.row_stride,
+                                    results_,
+                                    pitch_,
+                                    keys.size(),
+                                    first == seen.begin ? nullptr : keep_.data()};
+      product.run(queries.size(), pitch_ / kLanes);
+    }
+    if (seen.size() == 0) std::fill_n(results_, queries.size() * pitch_, 0.0F);
+    finish(queries);
+  }
+
+ private:
+  Span window(int64_t query) const {
+    const int64_t place = head_.position + query * head_.position_step;
+    return {std::clamp<int64_t>(place - head_.before, 0, head_.keys),
+            std::clamp<int64_t>(place + head_.after + 1, 0, head_.keys)};
+  }
+
+  /// Drops the last keys if the mask hides them from all these queries, as padding and causal masks do.
+  Span trim_hidden(Span queries, Span keys) const {
+    const StridedMatrix& mask = head_.mask;
+    if (mask.data == nullptr || keys.size() == 0) return keys;
+    int64_t end = keys.begin;
+    for (int64_t query = queries.end - 1; query >= queries.begin && end < keys.end; --query) {
+      const auto at = [&](int64_t key) { return *from(mask, query, key).data; };
+      // A query that sees nothing else weighs the hidden keys evenly, unless their mask is infinite.
+      const Span own = window(query);
+      int64_t visible = own.begin;
+      while (visible < own.end && !(at(visible) > kVisible)) ++visible;
+      if (visible == own.end) return keys;
+      int64_t last = own.end;
+      while (last > end && at(last - 1) <= kHidden) --last;
+      end = std::max(end, last);
+      if (mask.row_stride == 0 && own.size() == keys.size() && window(queries.begin).end == keys.end) break;
+    }
+    return {keys.begin, end};
+  }
+
+  void start(Span queries) {
+    const StridedMatrix q = from(head_.q, queries.begin);
+    if (few_) {
+      pack(q, queries.size(), head_.depth, head_.scale, queries_);
+    } else {
+      pack(transposed(q), head_.depth, queries.size(), head_.scale, queries_);
+    }
+    // A finite start keeps the difference of two infinities out of a fully masked row.
+    largest_.fill(std::numeric_limits<float>::lowest());
+    totals_.fill(0);
+    for (int64_t i = 0; head_.sinks.data != nullptr && i < queries.size(); ++i) {
+      const float sink = *from(head_.sinks, queries.begin + i).data;
+      if (sink == kMinusInfinity) continue;
+      largest_[i] = sink;
+      totals_[i] = 1;
+    }
+  }
+
+  void apply_softcap(int64_t size) {
+    const float cap = head_.softcap;
+    for (int64_t i = 0; cap > 0 && i < size; i += kLanes)
+      store(splat(cap) * tanh(load(scores_ + i) / splat(cap)), scores_ + i);
+  }
+
+  /// These two give the weights [queries, keys] relative to the new largest scores, and set keep_.
+  StridedMatrix weigh_block(Span queries, Span keys) {
+    const int64_t pitch = round_up(queries.size(), kLanes);
+    const StridedMatrix k = from(head_.k, keys.begin);
+    const SmallProduct product = {k.data, k.row_stride, k.column_stride, queries_, pitch, scores_, pitch, head_.depth};
+    product.run(keys.size(), pitch / kLanes);
+    apply_softcap(keys.size() * pitch);
+    if (head_.mask.data != nullptr) {
+      add(transposed(from(head_.mask, queries.begin, keys.begin)), keys.size(), queries.size(), scores_, pitch);
+    }
+    if (window(queries.end - 1).begin > keys.begin || window(queries.begin).end < keys.end) hide(queries, keys, pitch);
+    for (int64_t lane = 0; lane < pitch; lane += kLanes) exponentiate_lanes(lane, keys.size(), pitch);
+    return {scores_, 1, pitch};
+  }
+
+  StridedMatrix weigh_few(Span queries, Span keys) {
+    const int64_t pitch = round_up(keys.size(), kLanes);
+    for (int64_t key = 0; key < keys.size(); key += kLanes) {
+      for (int64_t i = 0; i < queries.size(); ++i) {
+        const float* query = queries_ + i * round_up(head_.depth, kLanes);
+        store(dot_products(query, from(head_.k, keys.begin + key), keys.size() - key, head_.depth),
+              scores_ + i * pitch + key);
+      }
+    }
+    apply_softcap(queries.size() * pitch);
+    if (head_.mask.data != nullptr)
+      add(from(head_.mask, queries.begin, keys.begin), queries.size(), keys.size(), scores_, pitch);
+    for (int64_t i = 0; i < queries.size(); ++i) {
+      float* row = scores_ + i * pitch;
+      const Span own = window(queries.begin + i);
+      std::fill(row, row + std::clamp<int64_t>(own.begin - keys.begin, 0, keys.size()), kMinusInfinity);
+      std::fill(row + std::clamp<int64_t>(own.end - keys.begin, 0, keys.size()), row + pitch, kMinusInfinity);
+      const float largest = std::max(largest_[i], max_of_row(row, pitch));
+      Floats total = splat(0.0F);
+      for (int64_t key = 0; key < pitch; key += kLanes) {
+        const Floats weights = exp(load(row + key) - splat(largest));
+        store(weights, row + key);
+        total += weights;
+      }
+      keep_[i] = hn::GetLane(exp(splat(largest_[i] - largest)));
+      totals_[i] = totals_[i] * keep_[i] + sum_of_lanes(total);
+      largest_[i] = largest;
+    }
+    return {scores_, pitch, 1};
+  }
+
+  /// Hides each key of a block from the queries whose window it is outside.
+  void hide(Span queries, Span keys, int64_t pitch) {
+    const auto lanes_below = [](int64_t count)
+                                 INFER_INLINE { return hn::FirstN(FloatTag(), std::clamp<int64_t>(count, 0, kLanes)); };
+    for (int64_t key = 0; key < keys.size(); ++key) {
+      for (int64_t lane = 0; lane < pitch; lane += kLanes) {
+        const int64_t own_lane = keys.begin + key - head_.position - queries.begin - lane;
+        const auto seen = hn::AndNot(lanes_below(own_lane - head_.after), lanes_below(own_lane + head_.before + 1));
+        float* at = scores_ + key * pitch + lane;
+        store(hn::IfThenElse(seen, load(at), splat(kMinusInfinity)), at);
+      }
+    }
+  }
+
+  void exponentiate_lanes(int64_t lane, int64_t keys, int64_t pitch) {
+    float* const column = scores_ + lane;
+    const Floats earlier = load(&largest_[lane]);
+    Floats chains[4] = {earlier, earlier, earlier, earlier};
+    int64_t key = 0;
+    for (; key + 4 <= keys; key += 4) {
+      unroll<4>([&](auto j) INFER_INLINE { chains[j] = hn::Max(load(column + (key + j) * pitch), chains[j]); });
+    }
+    for (; key < keys; ++key) chains[0] = hn::Max(load(column + key * pitch), chains[0]);
+    const Floats largest = hn::Max(hn::Max(chains[0], chains[1]), hn::Max(chains[2], chains[3]));
+    Floats total = splat(0.0F);
+    for (key = 0; key < keys; ++key) {
+      const Floats weights = exp(load(column + key * pitch) - largest);
+      store(weights, column + key * pitch);
+      total += weights;
+    }
+    const Floats keep = exp(earlier - largest);
+    store(keep, &keep_[lane]);
+    store(hn::MulAdd(load(&totals_[lane]), keep, total), &totals_[lane]);
+    store(largest, &largest_[lane]);
+  }
+
+  void finish(Span queries) const {
+    using Guard = AttentionHead::Guard;
+    for (int64_t i = 0; i < queries.size(); ++i) {
+      float* y = head_.y + (queries.begin + i) * head_.y_pitch;
+      const float total = totals_[i];
+      if (!(total > 0) && (head_.guard == Guard::kAnyNan || (head_.guard == Guard::kFullyMasked && total == 0))) {
+        std::fill_n(y, head_.width, 0.0F);
+        continue;
+      }
+      const float* result = results_ + i * pitch_;
+      const Floats factor = splat(1 / total);
+      for_each_vector(head_.width,
+                      [&](int64_t d, int64_t n) INFER_INLINE { store(load(result + d) * factor, y + d, n); });
+    }
+  }
+
+  AttentionHead head_;
+  bool few_;
+  int64_t pitch_;  ///< Of the results.
+  float* scores_;
+  float* queries_;  ///< Scaled, and transposed unless they are few.
+  float* results_;
+  // For each query of the block.
+  std::array<float, kQueryBlock> largest_;
+  std::array<float, kQueryBlock> totals_;
+  std::array<float, kQueryBlock> keep_;  ///< What the last block of keys has left of the earlier weights.
+};
+
+}  // namespace
+
+template <Isa kTarget>
+void AttentionKernel<kTarget>::run(const AttentionHead& head, int64_t part, int64_t parts, float* scratch) {
+  // Blocks are whole vectors and nearly equal, so that a ragged length does not end in a very narrow one.
+  const int64_t vectors = ceil_div(head.queries, kLanes);
+  const int64_t blocks = round_up(ceil_div(head.queries, kQueryBlock), parts);
+  HeadRun run(head, scratch);
+  for (int64_t block = part; block < blocks; block += parts) {
+    const Span queries = {block * vectors / blocks * kLanes,
+                          std::min((block + 1) * vectors / blocks * kLanes, head.queries)};
+    if (queries.size() > 0) run.attend(queries);
+  }
+}
+
+template struct AttentionKernel<kIsa>;
+
+}  // namespace infer::cpu
+HWY_AFTER_NAMESPACE();

@@ -1,0 +1,177 @@
+#include "kernels/cpu/nbits.h"
+
+#include <algorithm>
+
+#include "kernels/cpu/simd_math.h"
+#include "kernels/cpu/simd_small_product.h"
+#include "kernels/cpu/simd_transpose.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace infer::cpu {
+namespace {
+
+constexpr int kVectors = kNBitsVectors;
+constexpr int64_t kWidth = nbits_panel_width(kIsa);
+
+/// The power of two by which `weight_in_place` is too large. The last weight is shifted down, away from the sign bit.
+constexpr int place_of(int index, int bits) { return (index + 1) * bits == 32 ? 0 : index * bits; }
+
+template <int kBits, int kIndex>
+HWY_INLINE Floats weight_in_place(Ints words) {
+  if constexpr ((kIndex + 1) * kBits == 32) {
+    const hn::RebindToUnsigned<IntTag> unsigned_tag;
+    return to_floats(hn::BitCast(IntTag(), hn::ShiftRight<32 - kBits>(hn::BitCast(unsigned_tag, words))));
+  } else {
+    return to_floats(words & splat(((1 << kBits) - 1) << place_of(kIndex, kBits)));
+  }
+}
+
+HWY_INLINE Floats zero_point(const NBitsPanel& panel, int bits, int64_t index) {
+  return panel.zero_points != nullptr ? load(panel.zero_points + index) : splat(static_cast<float>(1 << (bits - 1)));
+}
+
+/// Multiplies kRows prepared rows by a panel.
+template <int kBits, int kRows>
+void multiply_directly(const NBitsProduct& product, const float* a, float* results) {
+  constexpr int kPerWord = 32 / kBits;
+  constexpr int64_t kPrefetchWords = 512;
+  const NBitsFormat format = product.format;
+  const NBitsPanel panel = product.panel;
+  const int64_t pitch = product.a_pitch;
+  const float* block_sums = a + format.padded_depth();
+  const int32_t* words = panel.words;
+  std::fill_n(results, kRows * kWidth, 0.0F);
+  for (int64_t block = 0; block < format.blocks; ++block) {
+    Floats sums[2][kVectors];  // Those of two rows, or two chains of one.
+    unroll<2 * kVectors>([&](auto i) INFER_INLINE { sums[i / kVectors][i % kVectors] = splat(0.0F); });
+    for (int64_t k = 0; k < format.block_size; k += kPerWord, a += kPerWord, words += kWidth) {
+      unroll<kWidth / 16>([&](auto line) INFER_INLINE { __builtin_prefetch(words + kPrefetchWords + 16 * line); });
+      unroll<kPerWord>([&](auto index) INFER_INLINE {
+        unroll<kVectors>([&](auto v) INFER_INLINE {
+          const Floats weights = weight_in_place<kBits, decltype(index)::value>(load(words + v * kLanes));
+          unroll<kRows>([&](auto row) INFER_INLINE {
+            Floats& sum = sums[kRows == 1 ? index % 2 : row][v];
+            sum = hn::MulAdd(weights, splat(a[row * pitch + index]), sum);
+          });
+        });
+      });
+    }
+    unroll<kRows * kVectors>([&](auto i) INFER_INLINE {
+      constexpr int kRow = decltype(i)::value / kVectors;
+      constexpr int kVector = decltype(i)::value % kVectors;
+      const int64_t index = block * kWidth + kVector * kLanes;
+      const Floats sum = kRows == 1 ? sums[0][kVector] + sums[1][kVector] : sums[kRow][kVector];
+      const Floats centred =
+          hn::NegMulAdd(zero_point(panel, kBits, index), splat(block_sums[kRow * pitch + block]), sum);
+      store(hn::MulAdd(centred, load(panel.scales + index), load(results + i * kLanes)), results + i * kLanes);
+    });
+  }
+}
+
+template <int kBits>
+void multiply_few(const NBitsProduct& product, float* results) {
+  for (int64_t row = 0; row < product.rows; row += 2) {
+    const auto multiply = row + 1 < product.rows ? multiply_directly<kBits, 2> : multiply_directly<kBits, 1>;
+    multiply(product, product.a + row * product.a_pitch, results + row * kWidth);
+  }
+}
+
+/// Rows `first` to `end` of a panel, as floats.
+void dequantize(const NBitsFormat format, const NBitsPanel panel, int64_t first, int64_t end, float* to) {
+  const int block_shift = __builtin_ctzll(format.block_size);
+  const Ints mask = splat((1 << format.bits) - 1);
+  for (int64_t k = first; k < end; ++k, to += kWidth) {
+    const int64_t block = panel.groups != nullptr ? panel.groups[k] : k >> block_shift;
+    const int64_t bit = k * format.bits;
+    unroll<kVectors>([&](auto v) INFER_INLINE {
+      const Ints words = load(panel.words + (bit >> 5) * kWidth + v * kLanes);
+      const Floats weights = to_floats(hn::ShiftRightSame(words, static_cast<int>(bit & 31)) & mask);
+      const int64_t index = block * kWidth + v * kLanes;
+      store((weights - zero_point(panel, format.bits, index)) * load(panel.scales + index), to + v * kLanes);
+    });
+  }
+}
+
+void multiply_many(const NBitsProduct& product, float* weights, float* results) {
+  constexpr int64_t kDepth = kNBitsChunk / kWidth;
+  std::array<float, kNBitsRowBlock> ones;
+  ones.fill(1);
+  for (int64_t first = 0; first < product.format.depth; first += kDepth) {
+    const int64_t end = std::min(first + kDepth, product.format.depth);
+    dequantize(product.format, product.panel, first, end, weights);
+    const SmallProduct chunk = {product.a + first,
+                                product.a_pitch,
+                                1,
+                                weights,
+                                kWidth,
+                                results,
+                                kWidth,
+                                end - first,
+                                first == 0 ? nullptr : ones.data()};
+    chunk.run(product.rows, (product.columns + kLanes - 1) / kLanes);
+  }
+}
+
+void finish(const NBitsProduct product, const float* results) {
+  visit_activation(product.activation, [&](auto activate) {
+    for (int64_t row = 0; row < product.rows; ++row) {
+      for (int64_t i = 0; i < product.columns; i += kLanes) {
+        Floats sum = load(results + row * kWidth + i) + load(product.panel.bias + i);
+        if (product.residual != nullptr)
+          sum += load(product.residual + row * product.residual_pitch + i, product.columns - i);
+        store(activate(sum), product.y + row * product.y_pitch + i, product.columns - i);
+      }
+    }
+  });
+}
+
+}  // namespace
+
+template <Isa kTarget>
+void NBitsPackKernel<kTarget>::run(const NBitsFormat& format, const std::byte* weights, int64_t columns,
+                                   int32_t* words) {
+  const int64_t count = format.words();
+  for (int64_t column = 0; column < kWidth; column += kLanes) {
+    const std::byte* source = weights + std::min(column, columns) * count * 4;
+    for (int64_t word = 0; word < count; word += kLanes) {
+      const int64_t height = std::min(kLanes, count - word);
+      const Square square = load_transposed(source + word * 4, count * 4, columns - column, height);
+      for (int64_t i = 0; i < height; ++i)
+        store(hn::BitCast(IntTag(), square[i]), words + (word + i) * kWidth + column);
+    }
+  }
+}
+
+template <Isa kTarget>
+void NBitsPrepareKernel<kTarget>::run(const NBitsFormat& format, const float* a, float* prepared) {
+  std::array<float, 16> factors;  // No word holds more weights, and no block fewer.
+  for (int i = 0; i < 16; ++i) factors[i] = 1.0F / (1 << place_of(i % (32 / format.bits), format.bits));
+  for (int64_t block = 0; block < format.blocks; ++block) {
+    Floats sum = splat(0.0F);
+    for (int64_t k = block * format.block_size; k < (block + 1) * format.block_size; k += kLanes) {
+      const Floats values = k < format.depth ? load(a + k, format.depth - k) : splat(0.0F);
+      store(values * load(&factors[k % 16]), prepared + k);
+      sum += values;
+    }
+    prepared[format.padded_depth() + block] = sum_of_lanes(sum);
+  }
+}
+
+template <Isa kTarget>
+void NBitsProductKernel<kTarget>::run(const NBitsProduct& product, float* scratch) {
+  float* results = scratch + kNBitsChunk;
+  if (product.prepared) {
+    const int bits = product.format.bits;
+    (bits == 2 ? multiply_few<2> : bits == 4 ? multiply_few<4> : multiply_few<8>)(product, results);
+  } else {
+    multiply_many(product, scratch, results);
+  }
+  finish(product, results);
+}
+
+template struct NBitsPackKernel<kIsa>;
+template struct NBitsPrepareKernel<kIsa>;
+template struct NBitsProductKernel<kIsa>;
+
+}  // namespace infer::cpu
+HWY_AFTER_NAMESPACE();

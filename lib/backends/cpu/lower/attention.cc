@@ -1,0 +1,313 @@
+#include "kernels/cpu/attention.h"
+
+#include <algorithm>
+#include <array>
+#include <numeric>
+
+#include "backends/cpu/rules.h"
+#include "core/parallel.h"
+#include "kernels/cpu/rotary.h"
+#include "layers/attention.h"
+#include "layers/attention_inputs.h"
+#include "layers/rotary_embedding.h"
+
+namespace infer::cpu {
+namespace {
+
+/// [B, H, S, D] in the order [B, S, H, D] that the products before and after attention have.
+const Order kByTokens = {0, 2, 1, 3};
+
+/// Views of one matrix for each head, over the same leading axes. Optional ones have no buffer.
+struct HeadViews {
+  View q;
+  View k;  ///< [..., T, D]
+  View v;
+  View y;
+  View mask;
+  View sinks;      ///< [..., S, 1], as are the next two.
+  View lengths;    ///< int64
+  View positions;  ///< int64
+
+  std::array<View*, 8> all() { return {&q, &k, &v, &y, &mask, &sinks, &lengths, &positions}; }
+};
+
+/// The matrix of one head, or null.
+template <class T>
+T* head_at(const Memory& memory, const View& view, int64_t head) {
+  T* data = memory.at<T>(view);
+  if (data == nullptr) return nullptr;
+  for (int axis = view.rank() - 3; axis >= 0 && head > 0; --axis) {
+    data += head % view.shape[axis] * view.strides[axis];
+    head /= view.shape[axis];
+  }
+  return data;
+}
+
+StridedMatrix matrix_at(const Memory& memory, const View& view, int64_t head) {
+  if (view.buffer < 0) return {};
+  return {head_at<const float>(memory, view, head), view.strides.end()[-2], view.strides.back()};
+}
+
+View swap_axes(View view, int a, int b) {
+  std::swap(view.shape[a], view.shape[b]);
+  std::swap(view.strides[a], view.strides[b]);
+  return view;
+}
+
+/// In a decoder's step, makes the heads that share keys and values the queries of one head, which reads them once.
+void stack_shared_heads(HeadViews& views, AttentionHead& head, int threads) {
+  const int group = views.y.rank() - 3;
+  if (group < 0 || views.y.shape[group + 1] != 1 || element_count(views.y.shape, 0, group) < threads) return;
+  if (views.k.strides[group] != 0 || views.v.strides[group] != 0) return;
+  for (View* view : views.all()) {
+    if (view->buffer < 0) continue;
+    *view = view == &views.k || view == &views.v ? view->sliced(group, 0, 1) : swap_axes(*view, group, group + 1);
+  }
+  head.position_step = 0;
+}
+
+/// `head` has the options, and `keys` as far as the mask reaches; the rest comes from the views.
+void plan_heads(Planner& planner, HeadViews views, AttentionHead head) {
+  const int threads = planner.target().threads;
+  const int64_t tokens = views.y.shape.end()[-2];
+  stack_shared_heads(views, head, threads);
+  head.queries = views.y.shape.end()[-2];
+  head.depth = views.q.shape.back();
+  head.width = views.y.shape.back();
+  head.y_pitch = views.y.strides.end()[-2];
+  const int64_t heads = element_count(views.y.shape, 0, views.y.rank() - 2);
+  // Threads that share a head each pack its keys, so heads are only split when they are too few to deal out evenly.
+  const int64_t parts = heads >= 6 * int64_t{threads}
+                            ? 1
+                            : std::clamp<int64_t>(threads / std::gcd(heads, threads), 1, ceil_div(head.queries, 32));
+  const int64_t grain =
+      grain_for(std::max<int64_t>(head.queries / parts, 4) * head.keys * (head.depth + head.width) / 8);
+  const View scratch = planner.scratch(DType::kFloat32, {threads, head.scratch_size()});
+  const auto kernel = select<AttentionKernel>(planner.target().isa);
+  planner.step("attention", [=](const Memory& memory) {
+    parallel_for(heads * parts, grain, [&](int64_t begin, int64_t end) {
+      AttentionHead own = head;
+      for (int64_t item = begin; item < end; ++item) {
+        const int64_t index = item / parts;
+        own.q = matrix_at(memory, views.q, index);
+        own.k = matrix_at(memory, views.k, index);
+        own.v = matrix_at(memory, views.v, index);
+        own.mask = matrix_at(memory, views.mask, index);
+        own.sinks = matrix_at(memory, views.sinks, index);
+        own.y = head_at<float>(memory, views.y, index);
+        if (const auto* length = head_at<const int64_t>(memory, views.lengths, index)) {
+          check_key_length(*length, views.k.shape.end()[-2]);
+          own.keys = std::min(head.keys, *length);
+          own.position = *length - tokens;
+        }
+        if (const auto* position = head_at<const int64_t>(memory, views.positions, index)) own.position = *position;
+        kernel(own, item % parts, parts, memory.at<float>(scratch) + thread_index() * scratch.shape[1]);
+      }
+    });
+  });
+}
+
+bool plan_scaled_dot_product(Planner& planner, const ScaledDotProduct& layer) {
+  const Shape& shape = planner.output_shape(0);
+  const int rank = rank_of(shape);
+  const int64_t queries = shape[rank - 2];
+  const int64_t depth = planner.shape(ScaledDotProduct::kQuery).back();
+  const int64_t keys = planner.shape(ScaledDotProduct::kKey).back();
+  if (keys == 0 || depth == 0) return false;
+  const auto operand = [&](size_t input, int64_t rows, int64_t columns) {
+    if (!planner.facts().has_input(input)) return View();
+    Shape full = shape;
+    full[rank - 2] = rows;
+    full[rank - 1] = columns;
+    return planner.input(input).broadcast_to(full);
+  };
+  HeadViews views = {.q = operand(ScaledDotProduct::kQuery, queries, depth),
+                     .k = swap_axes(operand(ScaledDotProduct::kKey, depth, keys), rank - 2, rank - 1),
+                     .v = operand(ScaledDotProduct::kValue, keys, shape.back()),
+                     .mask = operand(ScaledDotProduct::kMask, queries, keys)};
+  // The heads will be merged again, as they were in the product that q is a view of: they go inside the tokens.
+  Order order = row_major(rank);
+  int first_inside = rank == 4 ? 1 : rank - 2;
+  while (rank != 4 && first_inside > 0 && views.q.strides[first_inside - 1] < views.q.strides[rank - 2]) --first_inside;
+  std::rotate(order.begin() + first_inside, order.end() - 2, order.end() - 1);
+  views.y = planner.output(0, order);
+  plan_heads(planner, std::move(views),
+             {.keys = keys,
+              .scale = layer.scale,
+              .guard = layer.nan_to_zero ? AttentionHead::Guard::kAnyNan : AttentionHead::Guard::kNone});
+  return true;
+}
+
+/// Splits an axis in two, which any strides allow.
+View split_axis(View view, int axis, int64_t outer) {
+  view.shape[axis] /= outer;
+  view.shape.insert(view.shape.begin() + axis, outer);
+  view.strides.insert(view.strides.begin() + axis, view.strides[axis] * view.shape[axis + 1]);
+  return view;
+}
+
+View by_heads(const View& view, int64_t heads) {
+  return view.rank() == 4 ? view : split_axis(view, 2, heads).transposed(kByTokens);
+}
+
+/// All the keys or values, which are also an output if the node has that.
+View plan_present(Planner& planner, const View& fresh, size_t past_input, size_t output) {
+  const bool wanted = output < planner.facts().output_count();
+  if (!planner.facts().has_input(past_input)) {
+    if (wanted) planner.alias(output, fresh);
+    return fresh;
+  }
+  const int64_t past = planner.shape(past_input)[2];
+  Shape shape = fresh.shape;
+  shape[2] += past;
+  View present = wanted ? planner.output(output, row_major(4)) : planner.scratch(DType::kFloat32, shape);
+  if (past > 0) planner.copy(planner.input(past_input), present.sliced(2, 0, past));
+  planner.copy(fresh, present.sliced(2, past, fresh.shape[2]));
+  return present;
+}
+
+int64_t window_size(int64_t size) {
+  return size == Attention::kUnbounded ? AttentionHead::kWholeSequence : std::min(size, AttentionHead::kWholeSequence);
+}
+
+bool plan_attention(Planner& planner, const Attention& layer) {
+  const Inference& facts = planner.facts();
+  for (const size_t input : {Attention::kQuery, Attention::kKey, Attention::kValue}) {
+    if (element_count(planner.shape(input)) == 0) return false;
+  }
+  const View q = by_heads(planner.input(Attention::kQuery), layer.query_heads);
+  const View k = plan_present(planner, by_heads(planner.input(Attention::kKey), layer.key_heads), Attention::kPastKey,
+                              Attention::kPresentKey);
+  const View v = plan_present(planner, by_heads(planner.input(Attention::kValue), layer.key_heads),
+                              Attention::kPastValue, Attention::kPresentValue);
+  const View y = planner.output(Attention::kY, facts.rank(Attention::kQuery) == 4 ? kByTokens : row_major(3));
+  const bool short_mask = facts.has_input(Attention::kMask) && facts.rank(Attention::kMask) > 0;
+  const int64_t keys = short_mask ? planner.shape(Attention::kMask).back() : k.shape[2];
+
+  // The leading axes become the batch, the key heads, and the query heads that share one.
+  const int64_t key_heads = k.shape[1];
+  const auto shared = [&](const View& view) {
+    return split_axis(view, 1, key_heads)
+        .broadcast_to({q.shape[0], key_heads, q.shape[1] / key_heads, view.shape[2], view.shape[3]});
+  };
+  const auto optional = [&](size_t input, const Shape& placed, int64_t columns) {
+    if (!facts.has_input(input)) return View();
+    const View view = placed.empty() ? planner.input(input) : planner.input(input).reshaped(placed).value();
+    return split_axis(view.broadcast_to({q.shape[0], q.shape[1], q.shape[2], columns}), 1, key_heads);
+  };
+  plan_heads(planner,
+             {.q = split_axis(q, 1, key_heads),
+              .k = shared(k),
+              .v = shared(v),
+              .y = split_axis(by_heads(y, layer.query_heads), 1, key_heads),
+              .mask = optional(Attention::kMask, {}, keys),
+              .sinks = optional(Attention::kSinks, {q.shape[1], 1, 1}, 1),
+              .lengths = optional(Attention::kKeyLengths, {q.shape[0], 1, 1, 1}, 1),
+              .positions = optional(Attention::kPositions, {q.shape[0], 1, 1, 1}, 1)},
+             {.keys = keys,
+              .scale = static_cast<float>(layer.scale_for(q.shape[3])),
+              .softcap = layer.softcap,
+              .position = facts.has_input(Attention::kPastKey) ? planner.shape(Attention::kPastKey)[2] : 0,
+              .before = window_size(layer.before),
+              .after = window_size(layer.after),
+              .guard = AttentionHead::Guard::kFullyMasked});
+  return true;
+}
+
+/// An input whose last axis is contiguous.
+View input_lines(Planner& planner, size_t index) {
+  const View view = planner.input(index);
+  return view.strides.back() == 1 ? view : planner.input(index, row_major(view.rank()));
+}
+
+bool plan_rotary_embedding(Planner& planner, const RotaryEmbedding& layer) {
+  const Shape& table = planner.shape(RotaryEmbedding::kCos);
+  if (element_count(table) == 0) return false;
+  const Shape shape = layer.heads_shape(planner.shape(RotaryEmbedding::kX), table);
+  const View x = by_heads(input_lines(planner, RotaryEmbedding::kX), shape[1]);
+  const View y = by_heads(planner.output(0, row_major(planner.facts().rank(RotaryEmbedding::kX))), shape[1]);
+  const View cos = planner.input(RotaryEmbedding::kCos, row_major(rank_of(table)));
+  const View sin = planner.input(RotaryEmbedding::kSin, row_major(rank_of(table)));
+  const bool looked_up = planner.facts().has_input(RotaryEmbedding::kPositions);
+  const View positions = looked_up ? planner.input(RotaryEmbedding::kPositions,
+                                                   row_major(planner.facts().rank(RotaryEmbedding::kPositions)))
+                                   : View();
+  const RotaryHeads heads = {shape[1], shape[3], table.back(), layer.interleaved, x.strides[1], y.strides[1]};
+  const auto kernel = select<RotaryKernel>(planner.target().isa);
+  planner.step("rotary", [=, table_strides = broadcast_strides(table, 3)](const Memory& memory) {
+    parallel_for(shape[0] * shape[2], grain_for(shape[1] * shape[3]), [&](int64_t begin, int64_t end) {
+      for (int64_t token = begin; token < end; ++token) {
+        const int64_t batch = token / shape[2];
+        const int64_t place = token % shape[2];
+        const int64_t angles =
+            looked_up ? heads.pairs * RotaryEmbedding::position(memory.at<int64_t>(positions), positions.shape, batch,
+                                                                place, cos.shape[0])
+                      : batch * table_strides[0] + place * table_strides[1];
+        kernel(heads, memory.at<float>(x) + batch * x.strides[0] + place * x.strides[2], memory.at<float>(cos) + angles,
+               memory.at<float>(sin) + angles, memory.at<float>(y) + batch * y.strides[0] + place * y.strides[2]);
+      }
+    });
+  });
+  return true;
+}
+
+bool plan_padding_mask(Planner& planner, const PaddingMask& layer) {
+  const View padding = planner.input(PaddingMask::kPadding, row_major(planner.facts().rank(PaddingMask::kPadding)));
+  const View mask = planner.output(0, row_major(4));
+  planner.step("padding_mask", [=](const Memory& memory) {
+    layer.fill(memory.at<int32_t>(padding), padding.shape, memory.at<float>(mask), mask.shape);
+  });
+  return true;
+}
+
+bool plan_append_to_cache(Planner& planner, const AppendToCache& /*layer*/) {
+  const View fresh = input_lines(planner, AppendToCache::kNew);
+  const View past = planner.input(AppendToCache::kPast, row_major(4));
+  const View positions = planner.input(AppendToCache::kPositions, row_major(1));
+  const View cache = planner.output(0, row_major(4));
+  const int64_t past_length = planner.facts().has_input(AppendToCache::kPast) ? past.shape[2] : 0;
+  planner.step("append_to_cache", [=](const Memory& memory) {
+    const int64_t length = cache.shape[2];
+    const int64_t depth = cache.shape[3];
+    parallel_for(cache.shape[0] * cache.shape[1], grain_for(length * depth), [&](int64_t begin, int64_t end) {
+      for (int64_t head = begin; head < end; ++head) {
+        const int64_t position = memory.at<int64_t>(positions)[head / cache.shape[1]];
+        AppendToCache::check_position(position, fresh.shape[2], past_length, length);
+        float* const first = head_at<float>(memory, cache, head);
+        float* to = std::copy_n(head_at<const float>(memory, past, head), position * depth, first);
+        const float* entries = head_at<const float>(memory, fresh, head);
+        for (int64_t place = 0; place < fresh.shape[2]; ++place)
+          to = std::copy_n(entries + place * fresh.strides[2], depth, to);
+        std::fill(to, first + length * depth, 0.0F);
+      }
+    });
+  });
+  return true;
+}
+
+template <class L, bool (*kPlan)(Planner&, const L&)>
+Kernel lower_floats(const Lowering& lowering) {
+  if (lowering.output_dtype(0) != DType::kFloat32) return {};
+  return [layer = lowering.layer<L>()](Planner& planner) { return kPlan(planner, layer); };
+}
+
+Kernel lower_attention(const Lowering& lowering) {
+  // The kernel never holds all the scores, so it cannot output them.
+  if (lowering.dtype(Attention::kValue) != DType::kFloat32 || lowering.node.outputs.size() > Attention::kScores)
+    return {};
+  return lower_floats<Attention, plan_attention>(lowering);
+}
+
+constexpr auto kRules = std::to_array<KernelRule>({
+    {AppendToCache::kType, lower_floats<AppendToCache, plan_append_to_cache>},
+    {Attention::kType, lower_attention},
+    {PaddingMask::kType, lower_floats<PaddingMask, plan_padding_mask>},
+    {RotaryEmbedding::kType, lower_floats<RotaryEmbedding, plan_rotary_embedding>},
+    {ScaledDotProduct::kType, lower_floats<ScaledDotProduct, plan_scaled_dot_product>},
+});
+
+}  // namespace
+
+KernelRules attention_kernels() { return kRules; }
+
+}  // namespace infer::cpu
