@@ -9,10 +9,26 @@ std::pair<std::string_view, std::string_view> key_of(const ImportRule& rule) { r
 
 std::vector<ImportRule> gather_rules() {
   const std::vector<ImportRules> families = {
-      constant_rules(),        reduce_rules(),        movement_rules(),
-      indexing_rules(),        generate_rules(),      elementwise_rules(),
-      linear_rules(),          attention_rules(),     microsoft_attention_rules(),
-      microsoft_fused_rules(), normalization_rules(), pool_rules(),
+      attention_rules(),
+      causal_conv_rules(),
+      constant_rules(),
+      einsum_rules(),
+      elementwise_rules(),
+      generate_rules(),
+      indexing_rules(),
+      linear_algebra_rules(),
+      linear_rules(),
+      loss_rules(),
+      microsoft_attention_rules(),
+      microsoft_fused_rules(),
+      movement_rules(),
+      normalization_rules(),
+      pool_rules(),
+      recurrent_rules(),
+      reduce_rules(),
+      resize_rules(),
+      signal_rules(),
+      vision_rules(),
   };
   std::vector<ImportRule> rules;
   for (const ImportRules family : families) rules.insert(rules.end(), family.begin(), family.end());

@@ -13,17 +13,25 @@ const std::vector<ImportRule>& all_rules();
 const ImportRule* find_rule(std::string_view domain, std::string_view op_type);
 
 // One family for each file in rules/.
-ImportRules constant_rules();
-ImportRules reduce_rules();
-ImportRules movement_rules();
-ImportRules indexing_rules();
-ImportRules generate_rules();
-ImportRules elementwise_rules();
-ImportRules linear_rules();
 ImportRules attention_rules();
+ImportRules causal_conv_rules();
+ImportRules constant_rules();
+ImportRules einsum_rules();
+ImportRules elementwise_rules();
+ImportRules generate_rules();
+ImportRules indexing_rules();
+ImportRules linear_algebra_rules();
+ImportRules linear_rules();
+ImportRules loss_rules();
 ImportRules microsoft_attention_rules();
 ImportRules microsoft_fused_rules();
+ImportRules movement_rules();
 ImportRules normalization_rules();
 ImportRules pool_rules();
+ImportRules recurrent_rules();
+ImportRules reduce_rules();
+ImportRules resize_rules();
+ImportRules signal_rules();
+ImportRules vision_rules();
 
 }  // namespace infer::onnx_import

@@ -1,0 +1,54 @@
+#pragma once
+
+#include "graph/layer.h"
+
+// Layers that work on boxes.
+namespace infer {
+
+/// Pools bilinear samples from each bin of each box. Inputs: x [N, C, H, W], boxes [R, 4] as (x1, y1, x2, y2), and each
+/// box's sample.
+struct RoiAlign {
+  static constexpr std::string_view kType = "RoiAlign";
+
+  bool maximum = false;  ///< Else the average.
+  bool half_pixel = true;
+  int64_t height = 1;
+  int64_t width = 1;
+  int64_t sampling_ratio = 0;  ///< Samples along each side of a bin; 0 for about one in each pixel.
+  float spatial_scale = 1;
+
+  void infer_shapes(Inference& node) const;
+  void evaluate(Evaluation& node) const;
+  void describe(Params& params) const;
+};
+
+/// The largest pixel in each bin of each box; 0 in an empty bin. Inputs: x [N, C, H, W], boxes [R, 5] as
+/// (sample, x1, y1, x2, y2).
+struct MaxRoiPool {
+  static constexpr std::string_view kType = "MaxRoiPool";
+
+  int64_t height = 1;
+  int64_t width = 1;
+  float spatial_scale = 1;
+
+  void infer_shapes(Inference& node) const;
+  void evaluate(Evaluation& node) const;
+  void describe(Params& params) const;
+};
+
+/// Rows of (sample, class, box): the best boxes of each class that no better one overlaps too much.
+struct NonMaxSuppression {
+  static constexpr std::string_view kType = "NonMaxSuppression";
+  static constexpr Traits kTraits = {.data_dependent_shape = true};
+  /// Boxes are [N, B, 4] and scores [N, classes, B]. The others are optional.
+  enum Input : uint8_t { kBoxes, kScores, kMaxPerClass, kIouThreshold, kScoreThreshold };
+
+  bool center_point_box = false;  ///< (x, y, width, height), as opposed to two opposite corners.
+
+  static void infer_types(Inference& node);
+  static void infer_shapes(Inference& node);
+  void evaluate(Evaluation& node) const;
+  void describe(Params& params) const;
+};
+
+}  // namespace infer
