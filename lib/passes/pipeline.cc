@@ -1,6 +1,7 @@
 #include "passes/pipeline.h"
 
 #include <algorithm>
+#include <array>
 
 #include "passes/passes.h"
 
@@ -10,13 +11,28 @@ namespace {
 struct Pass {
   std::string_view name;
   void (*run)(Rewriter&);
+  bool only_folds = false;
 };
 
-constexpr std::string_view kFolding = "fold-constants";
-
-const std::vector<Pass> kPasses = {
+constexpr auto kPasses = std::to_array<Pass>({
+    {"fold-constants", fold_constants, true},
+    {"no-ops", remove_no_ops},
+    {"common-subexpressions", merge_common_subexpressions},
+    {"clip-bounds", fix_clip_bounds},
     // Integer layers.
-};
+    // What is left of the weights' conversions.
+    {"large-tables", absorb_large_tables, true},
+    {"fold-weights", fold_weights, true},
+    // Formulas, while their scalar operations still stand as written.
+    {"normalizations", fuse_normalizations},
+    {"gated-activations", fuse_gated_activations},
+    {"attention", fuse_attention},
+    // Layers absorb their neighbours.
+    {"matrix-products", fuse_matrix_products},
+    {"conv-padding", fuse_conv_padding},
+    {"scale-shifts", find_scale_shifts},
+    {"epilogues", fuse_epilogues},
+});
 
 void run_passes(Graph& graph, const std::vector<Pass>& passes) {
   Rewriter rewriter(graph);
@@ -47,7 +63,7 @@ void optimize(Graph& graph, bool fuse, const std::vector<std::string>& disabled)
   }
   std::vector<Pass> passes;
   for (const Pass& pass : kPasses) {
-    if ((fuse || pass.name == kFolding) && std::ranges::count(disabled, pass.name) == 0) passes.push_back(pass);
+    if ((fuse || pass.only_folds) && std::ranges::count(disabled, pass.name) == 0) passes.push_back(pass);
   }
   run_passes(graph, passes);
 }

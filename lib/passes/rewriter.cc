@@ -30,7 +30,7 @@ Rewriter::Rewriter(Graph& graph) : graph_(graph), uses_(graph.values.size()) {
   for (const ValueId id : graph.outputs) uses_[id].is_output = true;
 }
 
-void Rewriter::sweep(FunctionRef<void(Match)> rule) {
+void Rewriter::visit_roots(FunctionRef<void(const Match&)> rule) {
   int64_t position = 0;
   for (root_ = slots_.begin(); root_ != slots_.end();) {
     if (!root_->alive) {
@@ -42,7 +42,12 @@ void Rewriter::sweep(FunctionRef<void(Match)> rule) {
     for (ValueId& id : root_->node.inputs) {
       if (id != kNoValue && uses_[id].forwarded_to != kNoValue) id = uses_[id].forwarded_to;
     }
-    rule(Match(*this));
+    try {
+      rule(Match(*this));
+    } catch (const Error& error) {
+      // The node may lie in a branch that never runs. If it does run, it fails then.
+      if (error.kind() == ErrorKind::kFailure) throw;
+    }
     for (Slot* helper : helpers_) {
       if (helper->alive && !is_read(helper->node)) remove(*helper);
     }
@@ -203,7 +208,8 @@ bool Match::forward(const std::vector<ValueId>& sources) {
     // The output must stay, so the source's producer takes it over, provided that nothing else reads the source.
     const ValueId source = sources[0];
     Rewriter::Slot* producer = uses[source].producer;
-    if (root().inputs != sources || outputs.size() != 1 || producer == nullptr || !is_private(source)) return false;
+    const bool only_root_reads = is_private(source) && std::ranges::count(root().inputs, source) == 1;
+    if (outputs.size() != 1 || producer == nullptr || !only_root_reads) return false;
     std::ranges::replace(producer->node.outputs, source, outputs[0]);
     uses[outputs[0]].producer = producer;
     uses[source].producer = nullptr;

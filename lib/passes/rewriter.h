@@ -20,9 +20,14 @@ class Rewriter {
   /// Takes the graph's nodes, until finish() gives them back.
   explicit Rewriter(Graph& graph);
 
+  const Graph& graph() const { return graph_; }
   /// Names the pass in what it declines.
   void begin_pass(std::string_view name) { pass_ = name; }
-  void sweep(FunctionRef<void(Match)> rule);
+  /// `rule` is called with a Match at each root. If it finds a node invalid, that is left for run time to report.
+  template <class Rule>
+  void sweep(const Rule& rule) {
+    visit_roots([&](const Match& match) { rule(match); });
+  }
   /// Shows every node, in running order.
   void for_each_node(FunctionRef<void(const Node&)> visit) const;
   void finish();
@@ -42,6 +47,7 @@ class Rewriter {
     ValueId forwarded_to = kNoValue;  ///< What the nodes that the sweep has yet to reach will read instead.
   };
 
+  void visit_roots(FunctionRef<void(const Match&)> rule);
   ValueId add_value(std::string name, Fact fact);
   Slot& insert(std::list<Slot>::iterator before, Node node);
   void hold(const std::vector<ValueId>& values);

@@ -1,0 +1,100 @@
+// Evaluates at load what does not depend on the inputs. Each node's facts are inferred anew as the sweep reaches it, so
+// a shape that has just become constant gives the shapes after it, and the arithmetic on those, in the same sweep.
+//
+// Left for run time: random layers, nested graphs, results far larger than their inputs, and whatever fails. Left for
+// fold_weights(), once other passes have had their look: the DequantizeLinear of a weight, and conversions of large
+// tables.
+
+#include <algorithm>
+
+#include "graph/infer_facts.h"
+#include "layers/interpreter.h"
+#include "layers/quantize.h"
+#include "passes/large_tables.h"
+#include "passes/passes.h"
+#include "passes/size_tracker.h"
+
+namespace infer {
+namespace {
+
+constexpr int64_t kAlwaysSmall = int64_t{1} << 18;
+constexpr int64_t kLargestGrowth = 4;
+/// About a second of portable evaluation.
+constexpr double kMostOperations = 2e9;
+
+/// Returns whether that alone gave the root's result, as it does for the Shape of a known shape.
+bool infer_anew(Match& match) {
+  std::vector<Fact> facts = infer_outputs(match.root(), match.graph().input_facts(match.root()));
+  if (facts.size() == 1 && facts[0].contents.defined()) {
+    match.fold({facts[0].contents});
+    return true;
+  }
+  for (size_t index = 0; index < facts.size(); ++index) {
+    facts[index].contents = {};
+    if (facts[index].shape) match.refine(index, std::move(facts[index]));
+  }
+  return false;
+}
+
+bool is_foldable(const Match& match) {
+  const Node& node = match.root();
+  return std::ranges::all_of(node.inputs, [&](ValueId id) { return id == kNoValue || match.constant(id); }) &&
+         std::ranges::all_of(node.outputs, [&](ValueId id) { return match.graph().fact(id).type.is_tensor(); }) &&
+         node.bodies.empty() && !node.layer.traits().random;
+}
+
+/// Why a foldable root is better left for run time; empty if it is not.
+std::string_view find_obstacle(const Match& match) {
+  const Node& node = match.root();
+  int64_t input_size = 0;
+  for (const ValueId id : node.inputs) {
+    if (id != kNoValue) input_size += match.constant(id)->size();
+  }
+  const int64_t limit = std::max(kAlwaysSmall, kLargestGrowth * input_size);
+  for (const ValueId id : node.outputs) {
+    const Shape* shape = match.shape(id);
+    if (shape != nullptr && element_count(*shape) > limit) return "its result is far larger than its inputs";
+  }
+  return count_operations(match.graph(), node) > kMostOperations ? "it would take too long" : "";
+}
+
+void evaluate_now(Match& match) {
+  const Node& node = match.root();
+  std::vector<Value> values(node.inputs.size());
+  std::vector<const Value*> operands(node.inputs.size());
+  for (size_t index = 0; index < values.size(); ++index) {
+    if (node.has_input(index)) operands[index] = &(values[index] = *match.constant(node.inputs[index]));
+  }
+  std::vector<Tensor> results;
+  for (const Value& result : evaluate_node(node, operands)) results.push_back(result.tensor());
+  if (std::ranges::all_of(results, &Tensor::defined)) match.fold(results);
+}
+
+bool dequantizes_weight(const Match& match) {
+  return match.root_as<DequantizeLinear>() && match.constant(match.root().inputs[0])->size() != 1;
+}
+
+}  // namespace
+
+void fold_constants(Rewriter& rewriter) {
+  const TableReaders tables(rewriter);
+  SizeTracker sizes;
+  rewriter.sweep([&](Match match) {
+    if (infer_anew(match)) return;
+    if (!is_foldable(match)) {
+      sizes.visit(match);
+    } else if (const std::string_view obstacle = find_obstacle(match); !obstacle.empty()) {
+      match.decline(std::string(obstacle));
+    } else if (!dequantizes_weight(match) && !tables.will_absorb(match.graph(), match.root())) {
+      evaluate_now(match);
+    }
+  });
+}
+
+void fold_weights(Rewriter& rewriter) {
+  rewriter.sweep([](Match match) {
+    if (is_foldable(match) && find_obstacle(match).empty()) evaluate_now(match);
+  });
+}
+
+}  // namespace infer

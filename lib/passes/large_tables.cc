@@ -1,0 +1,66 @@
+// A large constant stays as it lies in the model's file if its readers can do without a converted copy: a product takes
+// the Transpose of its B as a flag, and a Gather from a Cast table casts the few rows that it picks. Constant folding
+// leaves such nodes for this pass.
+
+#include "passes/large_tables.h"
+
+#include "layers/cast.h"
+#include "layers/gemm.h"
+#include "layers/indexing.h"
+#include "layers/movement.h"
+#include "passes/passes.h"
+
+namespace infer {
+namespace {
+
+constexpr int64_t kLargeTable = int64_t{1} << 16;
+
+bool swaps_two_axes(const Node& node, const Graph& graph) {
+  const auto* transpose = node.layer.as<Transpose>();
+  const Tensor* matrix = transpose != nullptr ? graph.constant(node.inputs[0]) : nullptr;
+  return matrix != nullptr && matrix->rank() == 2 && is_float(matrix->dtype()) && transpose->permutation(2)[0] == 1;
+}
+
+void absorb(Match match) {
+  const Node& root = match.root();
+  if (root.layer.is<MatMul>() || root.layer.is<Gemm>()) {
+    const Found<Transpose> transpose = match.share<Transpose>(root.input(1));
+    if (!transpose || !swaps_two_axes(*transpose.node, match.graph())) return;
+    Gemm gemm = root.layer.is<Gemm>() ? *root.layer.as<Gemm>() : Gemm{.alpha = root.layer.as<MatMul>()->alpha};
+    gemm.trans_b = !gemm.trans_b;
+    std::vector<ValueId> inputs = root.inputs;
+    inputs[1] = transpose.input(0);
+    match.replace(std::move(gemm), std::move(inputs));
+  } else if (root.layer.is<Gather>()) {
+    const Found<Cast> cast = match.share<Cast>(root.input(0));
+    if (!cast || match.constant(cast.input(0)) == nullptr) return;
+    match.replace(cast.node->layer, {match.add(root.layer, {cast.input(0), root.input(1)})});
+  }
+}
+
+}  // namespace
+
+TableReaders::TableReaders(const Rewriter& rewriter) : readers_(rewriter.graph().values.size()) {
+  rewriter.for_each_node([&](const Node& node) {
+    for (size_t index = 0; index < node.inputs.size(); ++index) {
+      const ValueId id = node.inputs[index];
+      if (id == kNoValue) continue;
+      if (index == 0 && node.layer.is<Gather>()) {
+        readers_[id] |= kGather;
+      } else {
+        readers_[id] |= index == 1 && (node.layer.is<MatMul>() || node.layer.is<Gemm>()) ? kProduct : kOther;
+      }
+    }
+  });
+}
+
+bool TableReaders::will_absorb(const Graph& graph, const Node& node) const {
+  const Tensor* table = graph.constant(node.input(0));
+  if (table == nullptr || table->size() < kLargeTable || node.outputs[0] >= std::ssize(readers_)) return false;
+  const uint8_t readers = readers_[node.outputs[0]];
+  return (readers == kGather && node.layer.is<Cast>()) || (readers == kProduct && swaps_two_axes(node, graph));
+}
+
+void absorb_large_tables(Rewriter& rewriter) { rewriter.sweep(absorb); }
+
+}  // namespace infer
