@@ -19,9 +19,10 @@ class NestedImport : public NodeImport {
   /// shapes that the graph declares are ignored. The reference lasts until the next call.
   virtual Graph& add_body(std::string_view name, const std::vector<Fact>& inputs) = 0;
   /// The same for a graph that may never run: if a layer refuses its shapes, the body is a Refusal.
-  virtual void add_branch(std::string_view name) = 0;
-  /// The shape that a graph attribute declares for an output: a hint, and no more.
-  virtual std::optional<Shape> declared_output_shape(std::string_view name, size_t index) const = 0;
+  virtual const Graph& add_branch(std::string_view name) = 0;
+  /// The shapes that a graph attribute declares: hints, and no more.
+  virtual std::optional<Shape> declared_input_shape(std::string_view name, int index) const = 0;
+  virtual std::optional<Shape> declared_output_shape(std::string_view name, int index) const = 0;
 
   /// Adds a node that holds the bodies, with their captures after `inputs`.
   virtual std::vector<ValueId> add_with_bodies(Layer layer, std::vector<ValueId> inputs, size_t output_count) = 0;

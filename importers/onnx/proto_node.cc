@@ -20,6 +20,10 @@ int count_up_to_last_given(const google::protobuf::RepeatedPtrField<std::string>
   return count;
 }
 
+std::optional<Shape> declared_shape(const google::protobuf::RepeatedPtrField<onnx::ValueInfoProto>& values, int index) {
+  return index < values.size() ? declared_fact(values[index].type()).shape : std::nullopt;
+}
+
 }  // namespace
 
 ProtoNode::ProtoNode(const onnx::NodeProto& proto, std::string name, Scope& scope)
@@ -208,9 +212,9 @@ Graph& ProtoNode::add_body(std::string_view name, const std::vector<Fact>& input
   return bodies_.emplace_back(std::move(body)).graph;
 }
 
-void ProtoNode::add_branch(std::string_view name) {
+const Graph& ProtoNode::add_branch(std::string_view name) {
   try {
-    add_body(name, {});
+    return add_body(name, {});
   } catch (const LayerRefusal& error) {
     Graph& body = bodies_.emplace_back(GraphImport{.model = scope_.target.model}).graph;
     for (const auto& output : attribute(name, AttributeProto::GRAPH).proto->g().output()) {
@@ -220,11 +224,16 @@ void ProtoNode::add_branch(std::string_view name) {
                           .layer = Refusal{"InvalidBranch", error.what()},
                           .outputs = body.outputs,
                           .origins = {name_}});
+    return body;
   }
 }
 
-std::optional<Shape> ProtoNode::declared_output_shape(std::string_view name, size_t index) const {
-  return declared_fact(attribute(name, AttributeProto::GRAPH).proto->g().output(static_cast<int>(index)).type()).shape;
+std::optional<Shape> ProtoNode::declared_input_shape(std::string_view name, int index) const {
+  return declared_shape(attribute(name, AttributeProto::GRAPH).proto->g().input(), index);
+}
+
+std::optional<Shape> ProtoNode::declared_output_shape(std::string_view name, int index) const {
+  return declared_shape(attribute(name, AttributeProto::GRAPH).proto->g().output(), index);
 }
 
 std::vector<ValueId> ProtoNode::add_with_bodies(Layer layer, std::vector<ValueId> inputs, size_t output_count) {

@@ -49,8 +49,9 @@ class ProtoNode final : public NestedImport {
 
   std::vector<ValueId> inline_graph(std::string_view name, const std::vector<ValueId>& inputs) override;
   Graph& add_body(std::string_view name, const std::vector<Fact>& inputs) override;
-  void add_branch(std::string_view name) override;
-  std::optional<Shape> declared_output_shape(std::string_view name, size_t index) const override;
+  const Graph& add_branch(std::string_view name) override;
+  std::optional<Shape> declared_input_shape(std::string_view name, int index) const override;
+  std::optional<Shape> declared_output_shape(std::string_view name, int index) const override;
   std::vector<ValueId> add_with_bodies(Layer layer, std::vector<ValueId> inputs, size_t output_count) override;
 
  private:

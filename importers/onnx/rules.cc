@@ -12,6 +12,8 @@ std::vector<ImportRule> gather_rules() {
       attention_rules(),
       causal_conv_rules(),
       constant_rules(),
+      control_flow_rules(),
+      sequence_rules(),
       einsum_rules(),
       elementwise_rules(),
       generate_rules(),

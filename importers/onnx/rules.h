@@ -16,6 +16,8 @@ const ImportRule* find_rule(std::string_view domain, std::string_view op_type);
 ImportRules attention_rules();
 ImportRules causal_conv_rules();
 ImportRules constant_rules();
+ImportRules control_flow_rules();
+ImportRules sequence_rules();
 ImportRules einsum_rules();
 ImportRules elementwise_rules();
 ImportRules generate_rules();
