@@ -14,6 +14,7 @@ void fold_weights(Rewriter& rewriter);
 void fuse_normalizations(Rewriter& rewriter);
 void fuse_gated_activations(Rewriter& rewriter);
 void fuse_attention(Rewriter& rewriter);
+void simplify_attention_operands(Rewriter& rewriter);
 void fuse_matrix_products(Rewriter& rewriter);
 void fuse_conv_padding(Rewriter& rewriter);
 void find_scale_shifts(Rewriter& rewriter);

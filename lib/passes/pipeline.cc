@@ -27,6 +27,7 @@ constexpr auto kPasses = std::to_array<Pass>({
     {"normalizations", fuse_normalizations},
     {"gated-activations", fuse_gated_activations},
     {"attention", fuse_attention},
+    {"attention-operands", simplify_attention_operands},
     // Layers absorb their neighbours.
     {"matrix-products", fuse_matrix_products},
     {"conv-padding", fuse_conv_padding},

@@ -27,6 +27,32 @@ void refine_shape(Match& match, Shape shape) {
 
 }  // namespace
 
+bool SizeTracker::Size::is_surely(const Size& other) const {
+  return value ? value == other.value : tensor != kNoValue && tensor == other.tensor && axis == other.axis;
+}
+
+SizeTracker::Sizes SizeTracker::shape_of(const Match& match, ValueId tensor) {
+  if (match.shape(tensor) == nullptr) return {};
+  Sizes sizes;
+  for (const int64_t size : *match.shape(tensor)) {
+    sizes.push_back(size == kUnknown ? Size{std::nullopt, tensor, std::ssize(sizes)} : Size{size});
+  }
+  return sizes;
+}
+
+bool SizeTracker::reshapes_to(const Match& match, const Node& reshape, const Sizes& sizes) const {
+  const Sizes found = shape_of(match, reshape.outputs[0]);
+  const std::optional<Sizes> target = sizes_of(match, reshape.inputs[1]);
+  if (!target || found.size() != sizes.size() || target->size() != sizes.size()) return false;
+  int unproven = 0;
+  for (size_t axis = 0; axis < sizes.size(); ++axis) {
+    if (sizes[axis].value == 0) return false;
+    unproven += !found[axis].is_surely(sizes[axis]) && !(*target)[axis].is_surely(sizes[axis]);
+  }
+  // One size follows from the others.
+  return unproven <= 1;
+}
+
 std::optional<SizeTracker::Sizes> SizeTracker::sizes_of(const Match& match, ValueId id) const {
   if (const auto found = lists_.find(id); found != lists_.end()) return found->second;
   if (id == kNoValue || !is_short_list(match.graph().fact(id))) return std::nullopt;
@@ -67,14 +93,13 @@ std::optional<SizeTracker::Sizes> SizeTracker::rearrange(const Match& match, siz
 std::optional<SizeTracker::Sizes> SizeTracker::compute(const Match& match) const {
   const Node& node = match.root();
   const Layer& layer = node.layer;
-  if (const auto* shape_of = layer.as<ShapeOf>()) {
+  if (const auto* part = layer.as<ShapeOf>()) {
     const Shape* shape = match.shape(node.inputs[0]);
     if (shape == nullptr) return std::nullopt;
-    Sizes sizes;
-    for (const int64_t& size : shape_of->select(*shape)) {
-      sizes.push_back(size == kUnknown ? Size{std::nullopt, node.inputs[0], &size - shape->data()} : Size{size});
-    }
-    return sizes;
+    const Dims selected = part->select(*shape);
+    const Sizes sizes = shape_of(match, node.inputs[0]);
+    const auto first = sizes.begin() + (selected.empty() ? 0 : selected.data() - shape->data());
+    return Sizes(first, first + std::ssize(selected));
   }
   if (layer.is<Unsqueeze>() || layer.is<Squeeze>() || layer.is<Reshape>() || layer.is<Identity>()) {
     return sizes_of(match, node.inputs[0]);

@@ -12,18 +12,25 @@ namespace infer {
 /// used while others, the batch say, are not.
 class SizeTracker {
  public:
-  /// Shown every node in running order. Folds one that picks only known sizes, and tells a Reshape or an Expand what is
-  /// known of its target.
-  void visit(Match& match);
-
- private:
   struct Size {
     std::optional<int64_t> value;
     ValueId tensor = kNoValue;  ///< An unknown size is that of this tensor's axis, unless there is none.
     int64_t axis = 0;
+
+    bool is_surely(const Size& other) const;
   };
   using Sizes = std::vector<Size>;
 
+  /// Shown every node in running order. Folds one that picks only known sizes, and tells a Reshape or an Expand what is
+  /// known of its target.
+  void visit(Match& match);
+
+  /// A tensor's sizes; none if its rank is unknown.
+  static Sizes shape_of(const Match& match, ValueId tensor);
+  /// Whether a Reshape that has been visited gives these sizes, whose product must be its number of elements.
+  bool reshapes_to(const Match& match, const Node& reshape, const Sizes& sizes) const;
+
+ private:
   /// Nothing unless the value is a short list of integers of known length.
   std::optional<Sizes> sizes_of(const Match& match, ValueId id) const;
   std::optional<Sizes> compute(const Match& match) const;
