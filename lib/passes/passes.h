@@ -15,6 +15,7 @@ void fuse_normalizations(Rewriter& rewriter);
 void fuse_gated_activations(Rewriter& rewriter);
 void fuse_attention(Rewriter& rewriter);
 void simplify_attention_operands(Rewriter& rewriter);
+void fuse_nbits_epilogues(Rewriter& rewriter);
 void fuse_matrix_products(Rewriter& rewriter);
 void fuse_conv_padding(Rewriter& rewriter);
 void find_scale_shifts(Rewriter& rewriter);

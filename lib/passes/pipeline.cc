@@ -30,6 +30,7 @@ constexpr auto kPasses = std::to_array<Pass>({
     {"attention-operands", simplify_attention_operands},
     // Layers absorb their neighbours.
     {"matrix-products", fuse_matrix_products},
+    {"nbits-epilogues", fuse_nbits_epilogues},
     {"conv-padding", fuse_conv_padding},
     {"scale-shifts", find_scale_shifts},
     {"epilogues", fuse_epilogues},

@@ -1,0 +1,224 @@
+#!/usr/bin/env python3
+"""Write cases for com.microsoft's float and N-bit operators into DIR, in the layout that `infer check` reads.
+
+These operators have no standard: they mean what ONNX Runtime computes, so it gives the expected outputs.
+"""
+
+import argparse
+import itertools
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import ml_dtypes
+import numpy as np
+import onnxruntime
+from numpy.typing import NDArray
+from onnx import TensorProto, helper, numpy_helper
+
+Array = NDArray[Any]
+RANDOM = np.random.default_rng(1)
+BATCH, TOKENS, PAST, HEADS, DEPTH = 2, 11, 5, 4, 16
+HIDDEN = HEADS * DEPTH
+
+
+@dataclass
+class Case:
+    name: str
+    op_type: str
+    inputs: Sequence[Array | None]
+    attributes: dict[str, Any] = field(default_factory=dict)
+    outputs: Sequence[int] = (0,)
+    constants: Sequence[int] = ()
+    domain: str = "com.microsoft"
+
+
+def floats(*shape: int) -> Array:
+    return RANDOM.uniform(-1, 1, shape).astype(np.float32)
+
+
+def octets(*shape: int) -> Array:
+    return RANDOM.integers(0, 256, shape, np.uint8)
+
+
+def int32(values: Any) -> Array:
+    return np.array(values, np.int32)
+
+
+def visibility(*shape: int) -> Array:
+    mask = RANDOM.integers(0, 2, shape, np.int32)
+    mask[..., 0] = 1
+    return mask
+
+
+def attention_cases() -> Iterator[Case]:
+    def case(name: str, *rest: Array | None, outputs: Sequence[int] = (0,), **attributes: Any) -> Case:
+        width = sum(attributes.get("qkv_hidden_sizes", [HIDDEN] * 3))
+        inputs = [floats(BATCH, TOKENS, 24), floats(24, width), floats(width), *rest]
+        return Case(name, "Attention", inputs, {"num_heads": HEADS, **attributes}, outputs, constants=(1, 2))
+
+    yield case("plain")
+    yield case("lengths", int32([TOKENS, 4]), scale=0.1)
+    yield case("ends_and_starts", int32([TOKENS, 7, 3, 1]))
+    yield case("key_mask", visibility(BATCH, TOKENS), mask_filter_value=-3.0)
+    yield case("pair_mask", visibility(BATCH, TOKENS, TOKENS))
+    yield case("all_padding", int32([0, 2]), mask_filter_value=float(np.finfo(np.float32).min))
+    yield case("bias", int32([9, 4]), None, floats(1, HEADS, TOKENS, TOKENS))
+    yield case("value_size", qkv_hidden_sizes=[HIDDEN, HIDDEN, 20])
+    yield case("first_prompt", outputs=(0, 1), unidirectional=1)
+    past = floats(2, BATCH, HEADS, PAST, DEPTH)
+    yield case("past", visibility(BATCH, PAST + TOKENS), past, outputs=(0, 1), unidirectional=1)
+
+
+def multi_head_cases() -> Iterator[Case]:
+    def case(name: str, *rest: Array | None, outputs: Sequence[int] = (0,), **attributes: Any) -> Case:
+        inputs = [floats(BATCH, TOKENS, HIDDEN), *rest]
+        return Case(name, "MultiHeadAttention", inputs, {"num_heads": HEADS, **attributes}, outputs)
+
+    yield case("cross", floats(BATCH, 7, HIDDEN), floats(BATCH, 7, 20), floats(2 * HIDDEN + 20), int32([7, 2]))
+    yield case("cached_encoder", floats(BATCH, HEADS, 7, DEPTH), floats(BATCH, HEADS, 7, DEPTH), floats(3 * HIDDEN))
+    keys_and_values = floats(2, BATCH, TOKENS, HIDDEN)
+    masks = visibility(BATCH, PAST + TOKENS), floats(BATCH, 1, TOKENS, PAST + TOKENS)
+    past = floats(2, BATCH, HEADS, PAST, DEPTH)
+    yield case("past", *keys_and_values, floats(3 * HIDDEN), *masks, *past, outputs=(0, 1, 2), unidirectional=1)
+    yield case("scores", *keys_and_values, None, None, None, *past, outputs=(0, 1, 2, 3))
+
+
+def group_query_cases() -> Iterator[Case]:
+    def case(name: str, tokens: int, lengths: list[int], cache: int, *rest: Array | None, **attributes: Any) -> Case:
+        qkv: list[Array | None] = [floats(len(lengths), tokens, heads * DEPTH) for heads in (HEADS, 2, 2)]
+        if "packed" in name:
+            qkv = [floats(len(lengths), tokens, (HEADS + 4) * DEPTH), None, None]
+        past = floats(2, len(lengths), 2, cache, DEPTH)
+        inputs = [*qkv, *past, int32(lengths) - 1, int32(max(lengths)), *rest]
+        attributes |= {"num_heads": HEADS, "kv_num_heads": 2}
+        return Case(name, "GroupQueryAttention", inputs, attributes, outputs=(0, 1, 2))
+
+    tables = floats(2, 32, DEPTH // 2)
+    yield case("prompt", TOKENS, [TOKENS, TOKENS], 0, *tables, do_rotary=1)
+    yield case("step", 1, [PAST + 1, 3], PAST, *tables, do_rotary=1, rotary_interleaved=1)
+    yield case("step_in_buffer", 1, [9, 4], 20, softcap=0.5, scale=0.7)
+    yield case("second_prompt_packed", 6, [13], 20, *tables, do_rotary=1, local_window_size=4)
+    yield case("step_window", 1, [18, 2], 17, local_window_size=3, smooth_softmax=1)
+    bias = floats(BATCH, 1, 1, 9)
+    yield case("positions_and_sinks", 1, [9, 4], 8, *tables, np.array([[20], [7]]), bias, floats(HEADS), do_rotary=1)
+
+
+def rotary_cases() -> Iterator[Case]:
+    positions = RANDOM.integers(0, 32, (BATCH, TOKENS))
+    tokens = floats(BATCH, TOKENS, HIDDEN)
+    yield Case("offset", "RotaryEmbedding", [tokens, np.array([3]), *floats(2, 32, DEPTH // 2)])
+    partial = {"num_heads": HEADS, "rotary_embedding_dim": 6, "interleaved": 1}
+    yield Case("partial", "RotaryEmbedding", [tokens, positions, *floats(2, 32, 3)], partial)
+    by_heads = floats(BATCH, HEADS, TOKENS, DEPTH)
+    yield Case("by_heads", "RotaryEmbedding", [by_heads, positions, *floats(2, 32, DEPTH // 2)])
+
+
+def n_bit_cases() -> Iterator[Case]:
+    depth, columns, block_size, blocks = 80, 21, 32, 3
+    for bits, rows, zeros in itertools.product((2, 4, 8), (1, 9), ("middle", "packed")):
+        weights = [octets(columns, blocks, block_size * bits // 8), floats(columns, blocks) / 2**bits]
+        zero_points = octets(columns, -(-blocks * bits // 8)) if zeros == "packed" else None
+        inputs = [floats(rows, depth), *weights, zero_points, None, floats(columns)]
+        attributes = {"K": depth, "N": columns, "bits": bits, "block_size": block_size}
+        yield Case(f"{bits}_bits_{rows}_rows_{zeros}", "MatMulNBits", inputs, attributes, constants=range(1, 6))
+    attributes = {"K": blocks * block_size, "N": columns, "bits": 4, "block_size": block_size}
+    operands = [floats(2, 3, blocks * block_size), octets(columns, blocks, 16), floats(columns, blocks) / 16]
+    yield Case("float_zeros", "MatMulNBits", [*operands, floats(columns, blocks) + 8], attributes, constants=(1, 2, 3))
+    groups = int32(RANDOM.permutation(blocks * block_size) // block_size)
+    yield Case("groups", "MatMulNBits", [*operands, octets(columns, 2), groups], attributes, constants=range(1, 5))
+
+    def gather(name: str, data: Array, scales: Array, zero_points: Array | None = None, **attributes: Any) -> Case:
+        inputs = [data, np.array([[0, 4], [-1, 2]]), scales, zero_points]
+        return Case(name, "GatherBlockQuantized", inputs, {"block_size": 16, **attributes}, constants=(0, 2, 3))
+
+    for bits in (2, 4, 8):
+        yield gather(f"{bits}_bits", octets(5, 6 * bits), floats(5, 3), bits=bits)
+        yield gather(f"{bits}_bits_zeros", octets(5, 6 * bits), floats(5, 3), octets(5, -(-3 * bits // 8)), bits=bits)
+    for dtype in (ml_dtypes.int4, ml_dtypes.uint4):
+        name, table = dtype.__name__, octets(5, 37).astype(dtype)
+        yield gather(name, table, floats(5, 3))
+        yield gather(f"{name}_zeros", table, floats(5, 3), octets(5, 3).astype(dtype))
+        yield gather(f"{name}_columns", table, floats(1, 37), gather_axis=1, quantize_axis=0)
+
+
+def normalization_cases() -> Iterator[Case]:
+    x, skip = floats(2, BATCH, TOKENS, HIDDEN)
+    yield Case("sum", "SkipLayerNormalization", [x, skip, *floats(3, HIDDEN)], outputs=(0, 3))
+    yield Case("shared_skip", "SkipLayerNormalization", [x, skip[0], floats(HIDDEN)], {"epsilon": 0.1})
+    yield Case("sum", "SkipSimplifiedLayerNormalization", [x, skip, *floats(2, HIDDEN)], outputs=(0, 3))
+    yield Case("plain", "SimplifiedLayerNormalization", [x, floats(HIDDEN)], {"epsilon": 0.1}, domain="")
+    words, segments, mask = int32(RANDOM.integers(0, 2, (3, BATCH, TOKENS)))
+    tables = [floats(9, HIDDEN), floats(20, HIDDEN), floats(2, HIDDEN), *floats(2, HIDDEN)]
+    yield Case("masked", "EmbedLayerNormalization", [words, segments, *tables, mask], outputs=(0, 1, 2))
+    places = int32(RANDOM.integers(0, 20, (1, TOKENS)))
+    inputs = [words, None, *tables[:2], None, *tables[3:], None, places]
+    yield Case("positions", "EmbedLayerNormalization", inputs, outputs=(0, 1))
+
+
+def fused_cases() -> Iterator[Case]:
+    x = 4 * floats(3, 19)
+    yield Case("plain", "Gelu", [x])
+    yield Case("plain", "QuickGelu", [x])
+    yield Case("bias", "FastGelu", [x, floats(19)])
+    yield Case("bias", "BiasGelu", [x, floats(19)])
+    conv = [floats(2, 4, 6, 5), floats(6, 2, 3, 3), floats(6), floats(2, 6, 5, 3)]
+    for name, params in (("Clip", [-0.5, 1.0]), ("LeakyRelu", [0.2]), ("HardSigmoid", [0.3, 0.4])):
+        attributes = {"activation": name, "activation_params": params, "group": 2, "pads": [1, 0, 0, 0]}
+        yield Case(name, "FusedConv", conv, attributes, constants=(1, 2))
+    for name in ("LeakyRelu", "Elu"):
+        attributes = {"activation": name, "activation_alpha": 0.3, "transB": 1, "alpha": 0.5, "beta": 2.0}
+        yield Case(name, "FusedGemm", [x, floats(7, 19), floats(7)], attributes)
+    yield Case("transposed", "FusedMatMul", [floats(2, 5, 3), floats(4, 5)], {"transA": 1, "transB": 1, "alpha": 0.5})
+    batches = {"transBatchA": 1, "transBatchB": 1, "transB": 1}
+    yield Case("batches", "FusedMatMul", [floats(6, 2, 3, 5), floats(4, 2, 3, 5)], batches)
+
+
+def output_type(case: Case, index: int) -> int:
+    return TensorProto.INT32 if (case.op_type, index) == ("EmbedLayerNormalization", 1) else TensorProto.FLOAT
+
+
+def write_case(case: Case, folder: Path) -> None:
+    given = {f"x{index}": value for index, value in enumerate(case.inputs) if value is not None}
+    constants = {name: value for name, value in given.items() if int(name[1:]) in case.constants}
+    feeds = {name: value for name, value in given.items() if name not in constants}
+    node = helper.make_node(
+        case.op_type,
+        ["" if value is None else f"x{index}" for index, value in enumerate(case.inputs)],
+        [f"y{index}" if index in case.outputs else "" for index in range(max(case.outputs) + 1)],
+        domain=case.domain,
+        **case.attributes,
+    )
+    graph = helper.make_graph(
+        [node],
+        case.name,
+        [helper.make_tensor_value_info(n, helper.np_dtype_to_tensor_dtype(v.dtype), v.shape) for n, v in feeds.items()],
+        [helper.make_tensor_value_info(f"y{index}", output_type(case, index), None) for index in case.outputs],
+        [numpy_helper.from_array(value, name) for name, value in constants.items()],
+    )
+    opsets = [helper.make_opsetid("", 21), helper.make_opsetid("com.microsoft", 1)]
+    model = helper.make_model(graph, opset_imports=opsets, ir_version=10).SerializeToString()
+    results = onnxruntime.InferenceSession(model, providers=["CPUExecutionProvider"]).run(None, feeds)
+
+    data_set = folder / "test_data_set_0"
+    data_set.mkdir(parents=True, exist_ok=True)
+    (folder / "model.onnx").write_bytes(model)
+    for stem, values in (("input", feeds.values()), ("output", results)):
+        for index, value in enumerate(values):
+            (data_set / f"{stem}_{index}.pb").write_bytes(numpy_helper.from_array(value).SerializeToString())
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("dir", type=Path, metavar="DIR")
+    root = parser.parse_args().dir
+    families = attention_cases, multi_head_cases, group_query_cases, rotary_cases, n_bit_cases, normalization_cases
+    cases = [case for family in (*families, fused_cases) for case in family()]
+    for case in cases:
+        write_case(case, root / f"{case.op_type}_{case.name}")
+    print(f"Wrote {len(cases)} cases into {root}")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,156 @@
+#include "layers/attention.h"
+
+#include <doctest/doctest.h>
+
+#include <algorithm>
+#include <limits>
+
+#include "layers/attention_inputs.h"
+#include "layers/movement.h"
+#include "layers/rotary_embedding.h"
+#include "tests/support/harness.h"
+
+namespace infer::test {
+namespace {
+
+constexpr float kInfinity = std::numeric_limits<float>::infinity();
+
+void check_kernel(const GraphBuilder& built, std::string_view kernel) {
+  const auto computes = [](const Node& node) { return !node.layer.is<Transpose>(); };
+  CHECK(std::ranges::count(kernels_used(built), kernel) == std::ranges::count_if(built.graph.nodes, computes));
+  check_against_reference(built);
+}
+
+void output_all(GraphBuilder& built, const std::vector<ValueId>& values) {
+  for (const ValueId id : values) built.output(id);
+}
+
+ValueId lengths(GraphBuilder& built, const std::vector<int64_t>& values) {
+  return built.input(Tensor::of<int64_t>({std::ssize(values)}, values));
+}
+
+struct Sizes {
+  int64_t queries;
+  int64_t keys;
+  int64_t depth;
+  int64_t width;
+};
+
+TEST_CASE("ScaledDotProduct reads the heads of a product through their strides") {
+  for (const Sizes sizes : {Sizes{1, 1, 1, 1}, Sizes{1, 203, 40, 64}, Sizes{3, 17, 32, 5}, Sizes{7, 100, 19, 48},
+                            Sizes{49, 49, 32, 32}, Sizes{131, 197, 24, 80}}) {
+    CAPTURE(sizes.queries);
+    GraphBuilder built;
+    const ValueId q = built.add(Transpose{{0, 2, 1, 3}}, {built.input({2, sizes.queries, 2, sizes.depth})});
+    const ValueId k = built.add(Transpose{{0, 2, 3, 1}}, {built.input({2, sizes.keys, 2, sizes.depth})});
+    const ValueId v = built.add(Transpose{{0, 2, 1, 3}}, {built.input({2, sizes.keys, 2, sizes.width})});
+    built.output(built.add(ScaledDotProduct{.scale = 1.5F}, {q, k, v, built.input({2, sizes.queries, sizes.keys})}));
+    check_kernel(built, "attention");
+  }
+}
+
+TEST_CASE("ScaledDotProduct takes any layout and broadcast") {
+  for (const int64_t queries : {1, 2, 21, 130}) {
+    CAPTURE(queries);
+    GraphBuilder built;
+    const ValueId q = built.add(Transpose{{2, 0, 1}}, {built.input({queries, 9, 3})});
+    const ValueId v = built.add(Transpose{}, {built.input({18, 35})});
+    built.output(built.add(ScaledDotProduct{}, {q, built.input({2, 1, 9, 35}), v, built.input({queries, 1})}));
+    built.output(built.add(ScaledDotProduct{}, {built.input({queries, 9}), built.input({9, 35}), v}));
+    const ValueId grouped_keys = built.add(Transpose{{0, 1, 2, 4, 3}}, {built.input({2, 2, 1, 35, 9})});
+    built.output(
+        built.add(ScaledDotProduct{}, {built.input({2, 2, 3, queries, 9}), grouped_keys, v, built.input({3, 1, 35})}));
+    check_kernel(built, "attention");
+  }
+}
+
+TEST_CASE("ScaledDotProduct treats hidden keys and fully masked rows as the formula does") {
+  for (const float hidden : {-kInfinity, std::numeric_limits<float>::lowest()}) {
+    for (const int64_t queries : {2, 70}) {
+      GraphBuilder built;
+      constexpr int64_t kKeys = 110;
+      // Causal; causal with a fully masked row; hidden for the whole first block of keys.
+      std::vector<float> mask;
+      for (int64_t i = 0; i < 3 * queries * kKeys; ++i) {
+        const int64_t kind = i / kKeys / queries;
+        const int64_t row = i / kKeys % queries;
+        const bool visible = kind == 2 ? i % kKeys > 100 : i % kKeys <= row && !(kind == 1 && row == 1);
+        mask.push_back(visible ? 0 : hidden);
+      }
+      std::vector<float> padding(3 * kKeys, hidden);
+      std::fill_n(padding.begin(), kKeys + 13, 0);
+      const ValueId q = built.input({3, queries, 8});
+      const ValueId k = built.add(Transpose{}, {built.input({kKeys, 8})});
+      const ValueId v = built.input({kKeys, 16});
+      for (const Tensor& bias :
+           {Tensor::of<float>({3, queries, kKeys}, mask), Tensor::of<float>({3, 1, kKeys}, padding)}) {
+        for (const bool guard : {false, true}) {
+          built.output(built.add(ScaledDotProduct{.nan_to_zero = guard}, {q, k, v, built.input(bias)}));
+        }
+      }
+      check_kernel(built, "attention");
+    }
+  }
+}
+
+TEST_CASE("Attention with grouped heads, a past and windows") {
+  const std::vector<Attention> layers = {{}, {.after = 0}, {.softcap = 0.7F, .before = 20, .after = 3}};
+  for (const int64_t queries : {1, 3, 75}) {
+    CAPTURE(queries);
+    GraphBuilder built;
+    for (Attention layer : layers) {
+      layer.query_heads = 6;
+      layer.key_heads = 2;
+      output_all(built, built.add(layer,
+                                  {built.input({2, queries, 6 * 12}), built.input({2, queries, 2 * 12}),
+                                   built.input({2, queries, 2 * 16}), built.input({queries, 48 + queries}),
+                                   built.input({2, 2, 50, 12}), built.input({2, 2, 50, 16})},
+                                  3));
+    }
+    check_kernel(built, "attention");
+  }
+}
+
+TEST_CASE("Attention over a cache in which each sequence has its own length") {
+  for (const int64_t queries : {1, 4, 30}) {
+    CAPTURE(queries);
+    GraphBuilder built;
+    std::vector<ValueId> inputs(Attention::kSinks + 1, kNoValue);
+    inputs[Attention::kQuery] = built.input({3, 20, queries, 16});
+    inputs[Attention::kKey] = built.input({3, 2, 120, 16});
+    inputs[Attention::kValue] = built.input({3, 2, 120, 16});
+    inputs[Attention::kKeyLengths] = lengths(built, {120, 0, 17});
+    output_all(built, built.add(Attention{.after = 0}, inputs, 3));
+    inputs[Attention::kPositions] = lengths(built, {90, 0, 2});
+    inputs[Attention::kSinks] = built.input({20});
+    built.output(built.add(Attention{.before = 7, .after = 0}, inputs));
+    check_kernel(built, "attention");
+  }
+}
+
+TEST_CASE("RotaryEmbedding turns whole and partial heads") {
+  for (const bool interleaved : {false, true}) {
+    GraphBuilder built;
+    const RotaryEmbedding layer = {.heads = 3, .interleaved = interleaved};
+    const ValueId by_heads = built.add(Transpose{{0, 2, 1, 3}}, {built.input({2, 5, 3, 64})});
+    const ValueId positions = built.input(built.random({2, 5}, DType::kInt64, 0, 8));
+    built.output(built.add(layer, {by_heads, built.constant({9, 32}), built.constant({9, 32}), positions}));
+    built.output(built.add(layer, {by_heads, built.constant({9, 3}), built.constant({9, 3}), lengths(built, {4, 0})}));
+    built.output(built.add(layer, {built.input({2, 5, 3 * 43}), built.input({1, 5, 19}), built.input({1, 5, 19})}));
+    check_kernel(built, "rotary");
+  }
+}
+
+TEST_CASE("AppendToCache grows a cache or writes into it") {
+  GraphBuilder built;
+  const ValueId fresh = built.add(Transpose{{0, 2, 1, 3}}, {built.input({2, 3, 2, 5})});
+  built.output(built.add(AppendToCache{}, {fresh, kNoValue, lengths(built, {0, 0}), built.integers({3})}));
+  built.output(
+      built.add(AppendToCache{}, {fresh, built.input({2, 2, 4, 5}), lengths(built, {4, 1}), built.integers({7})}));
+  built.output(
+      built.add(AppendToCache{}, {fresh, built.input({2, 2, 9, 5}), lengths(built, {0, 2}), built.integers({5})}));
+  check_kernel(built, "append_to_cache");
+}
+
+}  // namespace
+}  // namespace infer::test
