@@ -14,7 +14,7 @@ inline constexpr int kNBitsVectors = 4;
 constexpr int64_t nbits_panel_width(Isa isa) { return kNBitsVectors * lanes_of(isa); }
 
 /// Up to this many rows, weights go from memory straight into the multiply-adds. More rows share a dequantised copy.
-inline constexpr int64_t kNBitsFewRows = 4;
+inline constexpr int64_t kNBitsFewRows = 24;
 inline constexpr int64_t kNBitsRowBlock = 192;
 /// The floats in such a copy, which stays in the first-level cache.
 inline constexpr int64_t kNBitsChunk = 8192;

@@ -20,7 +20,7 @@ std::vector<ValueId> operands(GraphBuilder& built, const MatMulNBits& layer, int
 
 TEST_CASE("MatMulNBits of every width, for few rows and for many") {
   for (const int bits : {2, 4, 8}) {
-    for (const int64_t rows : {1, 3, 13}) {
+    for (const int64_t rows : {1, 3, 29}) {
       CAPTURE(bits);
       CAPTURE(rows);
       GraphBuilder built;
@@ -31,7 +31,7 @@ TEST_CASE("MatMulNBits of every width, for few rows and for many") {
         inputs.push_back(built.constant({layer.columns, ceil_div(layer.blocks() * bits, 8)}, DType::kUint8));
         built.output(built.add(layer, inputs));
       }
-      CHECK(kernels_used(built) == Names(6, rows < 13 ? "nbits_gemv" : "nbits_gemm"));
+      CHECK(kernels_used(built) == Names(6, rows < 29 ? "nbits_gemv" : "nbits_gemm"));
       check_against_reference(built);
     }
   }
