@@ -11,6 +11,7 @@
 #include "layers/interpreter.h"
 #include "layers/quantize.h"
 #include "passes/large_tables.h"
+#include "passes/nested_graphs.h"
 #include "passes/passes.h"
 #include "passes/size_tracker.h"
 
@@ -80,7 +81,7 @@ void fold_constants(Rewriter& rewriter) {
   const TableReaders tables(rewriter);
   SizeTracker sizes;
   rewriter.sweep([&](Match match) {
-    if (infer_anew(match)) return;
+    if (inline_constant_branch(match) || infer_anew(match)) return;
     if (!is_foldable(match)) {
       sizes.visit(match);
     } else if (const std::string_view obstacle = find_obstacle(match); !obstacle.empty()) {

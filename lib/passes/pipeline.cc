@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "passes/nested_graphs.h"
 #include "passes/passes.h"
 
 namespace infer {
@@ -44,6 +45,7 @@ void run_passes(Graph& graph, const std::vector<Pass>& passes) {
   }
   rewriter.finish();
   for (Node& node : graph.nodes) {
+    bind_captures(graph, node);
     for (Graph& body : node.bodies) run_passes(body, passes);
   }
 }
