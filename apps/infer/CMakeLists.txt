@@ -1,0 +1,7 @@
+find_package(CLI11 REQUIRED)
+
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cc)
+add_executable(infer_app ${sources})
+set_target_properties(infer_app PROPERTIES OUTPUT_NAME infer)
+target_link_libraries(infer_app PRIVATE infer_tools CLI11::CLI11)
+target_compile_definitions(infer_app PRIVATE INFER_VERSION="${PROJECT_VERSION}")

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <memory>
+#include <string_view>
+
+#include "apps/infer/flags.h"
+
+namespace infer::cli {
+
+/// A subcommand, holding the values of its flags.
+class Command {
+ public:
+  virtual ~Command() = default;
+  virtual void describe(Flags& flags) = 0;
+  /// `format` is one of the command's own. Gives the exit code.
+  virtual int run(std::string_view format) = 0;
+};
+
+struct CommandInfo {
+  std::string_view name;
+  std::string_view summary;
+  std::string_view formats;  ///< What --format takes, the default first: "json|text".
+  std::string_view examples;
+  std::unique_ptr<Command> (*make)();
+};
+
+template <class C>
+std::unique_ptr<Command> make_command() {
+  return std::make_unique<C>();
+}
+
+// One for each file in commands/. main.cc lists them.
+extern const CommandInfo kRunCommand;
+extern const CommandInfo kCheckCommand;
+
+}  // namespace infer::cli

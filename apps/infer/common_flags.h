@@ -1,0 +1,24 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "apps/infer/flags.h"
+#include "infer/options.h"
+#include "tools/request.h"
+#include "tools/tolerance.h"
+
+// The flags that several commands share.
+namespace infer::cli {
+
+/// With `backends`, --backend takes a list and fills that instead.
+void add_session_flags(Flags& flags, SessionOptions& options, std::vector<std::string>* backends = nullptr);
+
+/// With `sweeps`, --dim takes lists and fills that instead. --seed sets the seeds of both options.
+using Sweeps = std::map<std::string, std::vector<int64_t>>;
+void add_input_flags(Flags& flags, InputOptions& options, SessionOptions& session, Sweeps* sweeps = nullptr);
+
+void add_tolerance_flags(Flags& flags, Tolerance& tolerance);
+
+}  // namespace infer::cli

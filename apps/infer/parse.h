@@ -1,0 +1,15 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "apps/infer/command.h"
+
+namespace infer::cli {
+
+/// Hands a command's arguments to its flags. Gives the command's help instead if that was asked for.
+std::optional<std::string> parse_arguments(const CommandInfo& command, const Flags& flags,
+                                           const std::vector<std::string>& arguments);
+
+}  // namespace infer::cli

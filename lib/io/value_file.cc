@@ -1,0 +1,222 @@
+#include "io/value_file.h"
+
+#include <algorithm>
+
+#include "core/fail.h"
+#include "core/file.h"
+#include "io/folder.h"
+#include "io/npy.h"
+#include "io/npz.h"
+#include "io/text.h"
+#include "io/value_json.h"
+
+namespace infer {
+namespace {
+
+using PortValues = std::vector<PortValue>;
+
+const Port* find_port(const ValueReader& reader, std::string_view name) {
+  const auto found = std::ranges::find(reader.ports, name, &Port::name);
+  return found == reader.ports.end() ? nullptr : &*found;
+}
+
+std::string port_names(const ValueReader& reader) {
+  constexpr size_t kMostListed = 24;
+  std::vector<std::string> names;
+  for (const Port& port : reader.ports) {
+    names.push_back(names.size() < kMostListed ? fmt::format("\"{}\"", port.name) : "...");
+    if (names.size() > kMostListed) break;
+  }
+  return names.empty() ? "none" : join(names);
+}
+
+/// The port that a value is for: the one that the user named, or else the only one.
+const Port& chosen_port(const ValueReader& reader, const Port* named) {
+  if (named != nullptr) return *named;
+  if (reader.required == 1) return reader.ports[0];
+  if (!reader.preferred.empty()) return reader.port(reader.preferred);
+  fail(ErrorKind::kUsage, "say which {} this is for, as in NAME=FILE; the model has {}", reader.role,
+       port_names(reader));
+}
+
+/// The number K of a name that is `prefix`, K, `suffix`.
+std::optional<size_t> number_between(std::string_view name, std::string_view prefix, std::string_view suffix) {
+  if (!name.starts_with(prefix) || !name.substr(prefix.size()).ends_with(suffix)) return std::nullopt;
+  const auto number = parse_integer(name.substr(prefix.size(), name.size() - prefix.size() - suffix.size()));
+  if (!number || *number < 0) return std::nullopt;
+  return *number;
+}
+
+/// A file's own name for its tensor decides, if the model knows that name; else the number in the file's name does.
+PortValues read_data_set(const ValueReader& reader, const std::string& folder) {
+  PortValues values;
+  for (const std::string& file : list_folder(folder)) {
+    const std::optional<size_t> position = number_between(file, reader.role + "_", ".pb");
+    if (!position) continue;
+    const std::string path = path_in(folder, file);
+    const FileBytes bytes = read_file(path);
+    try {
+      const Port* port = *position < reader.ports.size() ? &reader.ports[*position] : nullptr;
+      NamedValue stored = parse_value_proto(bytes.view(), port != nullptr ? port->kind : ValueKind::kTensor);
+      if (const Port* named = find_port(reader, stored.name)) port = named;
+      require(port != nullptr, "the model has only {}", counted(std::ssize(reader.ports), reader.role));
+      values.push_back({port->name, std::move(stored.value), path});
+    } catch (const Error& error) {
+      rethrow_in(path, error);
+    }
+  }
+  require(!values.empty() || reader.required == 0, "{}: expected a test_data_set folder, found no {}_0.pb in it",
+          folder, reader.role);
+  return values;
+}
+
+PortValues read_npz(const ValueReader& reader, const Port* named, std::string_view bytes, const std::string& path) {
+  PortValues values;
+  const std::vector<NamedValue> arrays = parse_npz(bytes);
+  for (const auto& [name, value] : arrays) {
+    if (named != nullptr) {
+      if (arrays.size() == 1 || name == named->name) values.push_back({named->name, value, path});
+      continue;
+    }
+    // NumPy calls the arrays that were saved without a name arr_0, arr_1 and so on.
+    const std::optional<size_t> position = number_between(name, "arr_", "");
+    const bool positional = position && *position < reader.required && find_port(reader, name) == nullptr;
+    values.push_back({positional ? reader.ports[*position].name : reader.port(name).name, value, path});
+  }
+  if (named != nullptr) require(!values.empty(), "the archive has no array \"{}\"", named->name);
+  return values;
+}
+
+PortValue read_proto(const ValueReader& reader, const Port* named, std::string_view bytes, const std::string& path) {
+  const bool open = named == nullptr && reader.required != 1;
+  NamedValue stored = parse_value_proto(bytes, open ? ValueKind::kTensor : chosen_port(reader, named).kind);
+  if (named == nullptr) named = find_port(reader, stored.name);
+  return {chosen_port(reader, named).name, std::move(stored.value), path};
+}
+
+PortValue json_for_port(const ValueReader& reader, const Port& port, const Json& json, const std::string& source) {
+  try {
+    return {port.name, value_from_json(json, port), source};
+  } catch (const Error& error) {
+    rethrow_in(fmt::format("{} \"{}\"", reader.role, port.name), error);
+  }
+}
+
+PortValues from_json(const ValueReader& reader, const Port* named, const Json& json, const std::string& source) {
+  if (json.members() == nullptr) return {json_for_port(reader, chosen_port(reader, named), json, source)};
+  if (named != nullptr) {
+    return {json_for_port(reader, *named, named->kind == ValueKind::kMap ? json : json.at(named->name), source)};
+  }
+  PortValues values;
+  for (const auto& [name, value] : *json.members()) {
+    values.push_back(json_for_port(reader, reader.port(name), value, source));
+  }
+  return values;
+}
+
+PortValues read_contents(const ValueReader& reader, const Port* named, std::string_view bytes,
+                         const std::string& path) {
+  const std::string extension = extension_of(path);
+  if (is_picture(bytes)) {
+    const Port& port = chosen_port(reader, named);
+    return {{port.name, picture_to_tensor(decode_picture(bytes), port.dtype, port.shape, reader.picture), path}};
+  }
+  if (bytes.starts_with(kNpyMagic)) return {{chosen_port(reader, named).name, parse_npy(bytes), path}};
+  if (extension == ".pb") return {read_proto(reader, named, bytes, path)};
+  if (bytes.starts_with(kZipMagic)) return read_npz(reader, named, bytes, path);
+  require(!bytes.empty(), "the file is empty");
+  const std::string_view text = trim(bytes);
+  require(extension == ".json" || text.starts_with('[') || text.starts_with('{'),
+          "expected a .npy, .npz, .pb or .json file, or a PNG or JPEG picture, but its contents are none of these");
+  return from_json(reader, named, Json::parse(bytes), path);
+}
+
+PortValues read_path(const ValueReader& reader, const Port* named, const std::string& path) {
+  if (named == nullptr && is_folder(path)) return read_data_set(reader, path);
+  const FileBytes file = read_file(path);
+  try {
+    return read_contents(reader, named, file.view(), path);
+  } catch (const Error& error) {
+    rethrow_in(path, error);
+  }
+}
+
+bool is_written_in_place(std::string_view text) {
+  return text.find_first_of("[{\"") == 0 || parse_real(text) || text == "true" || text == "false" || text == "null";
+}
+
+/// Reads what follows `NAME=`.
+PortValues read_source(const ValueReader& reader, const Port* named, const std::string& source) {
+  if (path_exists(source) || !is_written_in_place(source)) return read_path(reader, named, source);
+  try {
+    const bool real = parse_real(source) && !parse_integer(source);
+    return from_json(reader, named, real ? Json(*parse_real(source)) : Json::parse(source), "inline");
+  } catch (const Error& error) {
+    rethrow_in(fmt::format("{:.40}", source), error);
+  }
+}
+
+/// The items of a sequence, optional or map become arrays NAME.0, NAME.1 and so on.
+void flatten(const NamedValue& named, std::vector<NamedValue>& arrays) {
+  if (named.value.is_tensor()) return arrays.push_back(named);
+  int index = 0;
+  for (const Value& item : named.value.items()) flatten({fmt::format("{}.{}", named.name, index++), item}, arrays);
+}
+
+}  // namespace
+
+std::vector<PortValue> ValueReader::read(const std::string& argument) const {
+  // Names and paths may both hold an equals sign, so the model's own names decide where to cut.
+  const Port* named = nullptr;
+  for (const Port& candidate : ports) {
+    const bool longer = named == nullptr || candidate.name.size() > named->name.size();
+    if (longer && argument.starts_with(candidate.name + "=")) named = &candidate;
+  }
+  const size_t equals = argument.find('=');
+  if (path_exists(argument) || equals == std::string::npos || (named == nullptr && is_written_in_place(argument))) {
+    return read_source(*this, nullptr, argument);
+  }
+  if (named == nullptr) named = &port(argument.substr(0, equals));
+  return read_source(*this, named, argument.substr(named->name.size() + 1));
+}
+
+std::vector<PortValue> ValueReader::read_request(const Json& json, const std::string& source) const {
+  PortValues values;
+  const auto add = [&](const Port& target, const Json& value) {
+    const bool names_file = value.text() != nullptr && target.dtype != DType::kString && !value.number();
+    values.push_back(names_file ? read_path(*this, &target, *value.text())[0]
+                                : json_for_port(*this, target, value, source));
+  };
+  if (json.members() == nullptr) {
+    add(chosen_port(*this, nullptr), json);
+  } else {
+    for (const auto& [name, value] : *json.members()) add(port(name), value);
+  }
+  return values;
+}
+
+const Port& ValueReader::port(std::string_view name) const {
+  if (const Port* found = find_port(*this, name)) return *found;
+  fail(ErrorKind::kUsage, "the model has no {} \"{}\"; it has {}", role, name, port_names(*this));
+}
+
+void save_values(const std::string& path, const std::vector<NamedValue>& values) {
+  const std::string extension = extension_of(path);
+  if (extension != ".npz" && extension != ".npy" && extension != ".pb") {
+    fail(ErrorKind::kUsage, "cannot save to {}: the name must end in .npz, .npy or .pb", path);
+  }
+  if (extension != ".npz" && values.size() != 1) {
+    fail(ErrorKind::kUsage, "{} can hold one output, but there are {}: save to .npz, or choose one with --output", path,
+         values.size());
+  }
+  if (extension == ".pb") return write_file(path, serialize_value_proto(values[0]));
+  std::vector<NamedValue> arrays;
+  for (const NamedValue& value : values) flatten(value, arrays);
+  if (extension == ".npz") return write_file(path, serialize_npz(arrays));
+  if (!values[0].value.is_tensor()) {
+    fail(ErrorKind::kUsage, "\"{}\" is a {}: save it to .npz or .pb", values[0].name, name(values[0].value.kind()));
+  }
+  write_file(path, serialize_npy(values[0].value.tensor()));
+}
+
+}  // namespace infer

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "importers/onnx/value_proto.h"
+#include "infer/model.h"
+#include "io/json.h"
+#include "io/preprocess.h"
+
+namespace infer {
+
+/// A value for one of a model's inputs or outputs, and where it came from.
+struct PortValue {
+  std::string name;
+  Value value;
+  std::string source;
+};
+
+/// Reads values for a model's inputs, or for its outputs. JSON and pictures take the port's element type; other files
+/// keep their own. Errors name the file.
+struct ValueReader {
+  std::vector<Port> ports;
+  size_t required = 0;         ///< How many of the ports, from the first on, a value without a name may be for.
+  std::string role = "input";  ///< Or "output". It also starts the names of a data set's files.
+  PictureOptions picture;
+  std::string preferred;  ///< The port for a value without a name, where it could be for several.
+
+  /// Takes what --input does: `[NAME=]FILE`, `[NAME=]JSON`, or a test_data_set folder.
+  std::vector<PortValue> read(const std::string& argument) const;
+
+  /// An object of values by name, or the value of the only port. A string for a port of numbers names a file.
+  std::vector<PortValue> read_request(const Json& json, const std::string& source) const;
+
+  /// An unknown name is a usage error that lists the known ones.
+  const Port& port(std::string_view name) const;
+};
+
+/// Writes a .npz file, or a .npy or .pb file of one value, as the path's ending says.
+void save_values(const std::string& path, const std::vector<NamedValue>& values);
+
+}  // namespace infer

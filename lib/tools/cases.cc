@@ -1,0 +1,83 @@
+#include "tools/cases.h"
+
+#include <algorithm>
+#include <set>
+
+#include "api/internals.h"
+#include "core/file.h"
+#include "io/folder.h"
+#include "io/text.h"
+#include "tools/runner.h"
+
+namespace infer {
+namespace {
+
+constexpr std::string_view kModelFile = "model.onnx";
+constexpr std::string_view kTolerancesFile = "data.json";
+constexpr std::string_view kDataSetPrefix = "test_data_set_";
+
+void collect(const std::string& folder, const std::string& name, std::set<std::string>& visited,
+             std::vector<Case>& cases) {
+  Case found{.name = name.empty() ? base_name(folder) : name, .model = path_in(folder, kModelFile)};
+  const std::vector<std::string> entries = list_folder(folder);
+  for (const std::string& entry : entries) {
+    const std::string path = path_in(folder, entry);
+    if (entry == kTolerancesFile) found.tolerances = path;
+    if (entry.starts_with(kDataSetPrefix) && is_folder(path)) found.data_sets.push_back({entry, {path}, {path}});
+  }
+  // Half a case is a case that fails, not one to pass over in silence.
+  if (!found.data_sets.empty() || std::ranges::find(entries, kModelFile) != entries.end()) {
+    return cases.push_back(std::move(found));
+  }
+  // Symbolic links may lead in a circle.
+  if (!visited.insert(real_path(folder)).second) return;
+  for (const std::string& entry : entries) {
+    if (is_folder(path_in(folder, entry))) collect(path_in(folder, entry), path_in(name, entry), visited, cases);
+  }
+}
+
+}  // namespace
+
+std::vector<Case> find_cases(const std::string& folder) {
+  std::set<std::string> visited;
+  std::vector<Case> cases;
+  collect(folder, "", visited, cases);
+  require(!cases.empty(), "{}: no case found; a case is a folder with {} and {}0", folder, kModelFile, kDataSetPrefix);
+  return cases;
+}
+
+std::map<std::string, std::string> read_expected_failures(const std::string& path) {
+  std::map<std::string, std::string> reasons;
+  for (const std::string& line : read_lines(path)) {
+    if (line.empty() || line.starts_with('#')) continue;
+    std::string name = line.substr(0, line.find_first_of(" \t"));
+    std::string_view reason = trim(std::string_view(line).substr(name.size()));
+    if (name.ends_with(':')) name.pop_back();
+    if (reason.starts_with('#')) reason = trim(reason.substr(1));
+    reasons[name] = reason;
+  }
+  return reasons;
+}
+
+void record_case(const std::string& folder, const std::string& model_path, const SessionOptions& session,
+                 const InputOptions& inputs, const Tolerance& tolerance) {
+  const StagedFolder staged(folder);
+  const Model model = Model::load(model_path);
+  const Request request = make_request(model, inputs);
+  const std::vector<Value> outputs = Runner(model, session).run(request);
+
+  const auto write = [&](std::string_view role, size_t index, const NamedValue& value) {
+    staged.write(fmt::format("{}0/{}_{}.pb", kDataSetPrefix, role, index), serialize_value_proto(value));
+  };
+  for (size_t i = 0; i < request.inputs.size(); ++i)
+    write("input", i, {request.inputs[i].name, request.inputs[i].value});
+  for (size_t i = 0; i < outputs.size(); ++i) write("output", i, {model.outputs()[i].name, outputs[i]});
+  staged.write(std::string(kTolerancesFile), tolerance.to_json().dump() + "\n");
+  staged.write(std::string(kModelFile), read_file(model_path).view());
+  for (const std::string& location : model.state().imported.summary.external_files) {
+    staged.write(location, read_file(path_in(parent_folder(model_path), location)).view());
+  }
+  staged.commit();
+}
+
+}  // namespace infer

@@ -1,0 +1,237 @@
+#include "tools/run_report.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "api/internals.h"
+#include "io/conversion.h"
+#include "io/folder.h"
+#include "io/text.h"
+#include "io/value_json.h"
+#include "tools/compare.h"
+
+namespace infer {
+namespace {
+
+Json type_to_json(const Value& value) {
+  if (!value.is_tensor()) return Json::object({{"kind", name(value.kind())}});
+  return Json::object({{"dtype", name(value.tensor().dtype())}, {"shape", value.tensor().shape()}});
+}
+
+/// Reads in pieces, since an output may be a large part of the process's memory.
+template <class T>
+Json statistics(const Tensor& tensor) {
+  constexpr int64_t kPiece = 4096;
+  T lowest{};
+  read_elements<T>(tensor, 0, {&lowest, 1});
+  T highest = lowest;
+  double sum = 0;
+  std::vector<T> piece;
+  for (int64_t first = 0; first < tensor.size(); first += kPiece) {
+    piece.resize(std::min(kPiece, tensor.size() - first));
+    read_elements<T>(tensor, first, piece);
+    for (const T value : piece) {
+      if (value < lowest || std::isnan(value)) lowest = value;
+      if (value > highest || std::isnan(value)) highest = value;
+      sum += static_cast<double>(value);
+    }
+  }
+  return Json::object({{"min", lowest}, {"max", highest}, {"mean", sum / static_cast<double>(tensor.size())}});
+}
+
+bool can_rank(const Value& value) {
+  if (!value.is_tensor() || value.tensor().rank() == 0 || value.tensor().size() == 0) return false;
+  return is_float(value.tensor().dtype()) || is_integer(value.tensor().dtype());
+}
+
+bool fits_labels(const Value& value, const OutputStyle& style) {
+  return can_rank(value) && value.tensor().shape().back() == std::ssize(style.labels);
+}
+
+/// A list of entries for a single row, and a list of such lists for several.
+Json top_to_json(const Tensor& tensor, const OutputStyle& style) {
+  const int64_t length = tensor.shape().back();
+  std::vector<double> row(length);
+  Json::Array rows;
+  for (int64_t start = 0; start < tensor.size(); start += length) {
+    read_elements<double>(tensor, start, row);
+    Json& entries = rows.emplace_back(Json::Array());
+    for (const int64_t index : top_indices(row, style.top)) {
+      Json entry = Json::object({{"index", index}});
+      if (fits_labels(tensor, style)) entry.add("label", style.labels[index]);
+      entry.add("value", elements_to_json(tensor, start + index, 1)[0]);
+      entries.push(std::move(entry));
+    }
+  }
+  return rows.size() == 1 ? rows[0] : Json(rows);
+}
+
+Json map_items(const Value& map) {
+  const Tensor& keys = map.items()[0].tensor();
+  const Json::Array names = elements_to_json(keys, 0, keys.size());
+  const Json::Array values = elements_to_json(map.items()[1].tensor(), 0, keys.size());
+  Json items = Json::Array();
+  for (size_t i = 0; i < names.size(); ++i) items.push(Json::object({{"key", names[i]}, {"value", values[i]}}));
+  return items;
+}
+
+Json value_to_json(const Value& value, const OutputStyle& style) {
+  Json json = type_to_json(value);
+  if (value.kind() == ValueKind::kMap) {
+    json.add("items", map_items(value));
+  } else if (!value.is_tensor()) {
+    Json items = Json::Array();
+    for (const Value& item : value.items()) items.push(value_to_json(item, style));
+    json.add("items", std::move(items));
+  } else {
+    const Tensor tensor = as_real(value.tensor());
+    if (tensor.dtype() != DType::kString && tensor.size() != 0) {
+      json.add_all(visit_widened(tensor.dtype(), [&]<class T>() { return statistics<T>(tensor); }));
+    }
+    json.add("data", elements_to_json(tensor, 0, std::min(tensor.size(), style.max_values)));
+    json.add("truncated", tensor.size() > style.max_values);
+    if (style.top > 0 && can_rank(value)) json.add("top", top_to_json(tensor, style));
+  }
+  return json;
+}
+
+std::string top_to_text(const Json& top) {
+  Table table("rrl", 2);
+  std::string rows;
+  for (const Json& entry : *top.items()) {
+    if (entry.items() != nullptr) {
+      rows += (rows.empty() ? "" : "\n") + top_to_text(entry);
+    } else {
+      table.add({entry.at("index").dump(), fmt::format("{:.4f}", entry.number_at("value")),
+                 entry.find("label") != nullptr ? entry.text_at("label") : ""});
+    }
+  }
+  return rows + table.text();
+}
+
+std::string tensor_to_text(const Json& output) {
+  constexpr size_t kShown = 8;
+  std::string text = fmt::format("{} {}", output.text_at("dtype"), output.at("shape").dump());
+  if (output.find("min") != nullptr) {
+    text += fmt::format("  min {:.6g}  max {:.6g}  mean {:.6g}", output.number_at("min"), output.number_at("max"),
+                        output.number_at("mean"));
+  }
+  if (const Json* top = output.find("top")) return text + "\n" + top_to_text(*top);
+  const Json::Array& data = output.items_at("data");
+  const Json start = Json::Array(data.begin(), data.begin() + static_cast<int64_t>(std::min(kShown, data.size())));
+  return fmt::format("{}\n  {}{}\n", text, start.dump(), data.size() > kShown ? " ..." : "");
+}
+
+std::vector<std::string> labels_from_json(const Json& file) {
+  const Json& json = file.find("id2label") != nullptr ? file.at("id2label") : file;
+  require(json.items() != nullptr || json.members() != nullptr, "expected a list of labels, or an object by index");
+  std::vector<std::string> labels(json.items() != nullptr ? json.items()->size() : json.members()->size());
+  for (size_t i = 0; i < labels.size(); ++i) {
+    const Json& label = json.items() != nullptr ? (*json.items())[i] : (*json.members())[i].second;
+    const int64_t index = json.items() != nullptr ? i : parse_integer((*json.members())[i].first).value_or(-1);
+    require(index >= 0 && index < std::ssize(labels), "expected keys from 0 to {}", labels.size() - 1);
+    labels[index] = label.text() != nullptr ? *label.text() : label.dump();
+  }
+  return labels;
+}
+
+}  // namespace
+
+Json session_to_json(const Model& model, const Session& session) {
+  const SessionReport& report = report_of(session);
+  return Json::object({{"model", model.state().path},
+                       {"backend", report.backend},
+                       {"device", report.device},
+                       {"threads", report.threads}});
+}
+
+Json request_to_json(const Request& request) {
+  Json inputs = Json::Array();
+  for (const PortValue& input : request.inputs) {
+    Json entry = Json::object({{"name", input.name}});
+    entry.add_all(type_to_json(input.value));
+    entry.add("source", input.source);
+    inputs.push(std::move(entry));
+  }
+  Json json = Json::object({{"inputs", inputs}});
+  Json::Array guessed;
+  for (const Guess& guess : request.guessed) {
+    guessed.push_back(
+        Json::object({{"input", guess.input}, {"axis", guess.axis}, {"size", guess.size}, {"flag", guess.flag}}));
+  }
+  if (!guessed.empty()) json.add("guessed", guessed);
+  return json;
+}
+
+Json placement_to_json(const Session& session) {
+  const SessionReport& report = report_of(session);
+  std::map<std::string, int> counts = {{report.backend, 0}};
+  for (const Placement& placement : report.placements) ++counts[placement.backend];
+  Json json = Json::object();
+  for (const auto& [backend, count] : counts) json.add(backend, count);
+  return json;
+}
+
+std::string fallback_notice(const Session& session) {
+  const SessionReport& report = report_of(session);
+  const auto fell_back = [&](const Placement& placement) { return placement.backend != report.backend; };
+  const auto first = std::ranges::find_if(report.placements, fell_back);
+  if (first == report.placements.end()) return "";
+  return fmt::format("{} of {} nodes fall back from {} to {}, first {}: {} (dump-graph lists them all)",
+                     std::ranges::count_if(report.placements, fell_back), report.placements.size(), report.backend,
+                     first->backend, label(report.graph.nodes[first - report.placements.begin()]), first->declined);
+}
+
+std::string generation_notice(const Request& request) {
+  constexpr size_t kMostNamed = 4;
+  std::vector<std::string> names = request.generated();
+  if (names.empty()) return "";
+  if (names.size() > kMostNamed) {
+    names[kMostNamed - 1] = fmt::format("and {} more", names.size() - kMostNamed + 1);
+    names.resize(kMostNamed);
+  }
+  return fmt::format("no --input for {}: using generated values{}", join(names),
+                     request.guessed.empty() ? "" : ", and guessing " + request.guessed_flags());
+}
+
+Json outputs_to_json(const std::vector<Port>& ports, const std::vector<Value>& outputs, const OutputStyle& style) {
+  if (!style.labels.empty() && !outputs.empty()) {
+    require(std::ranges::any_of(outputs, [&](const Value& output) { return fits_labels(output, style); }),
+            "--labels has {}, but no output's last axis is that long: \"{}\" is {}",
+            counted(std::ssize(style.labels), "label"), ports[0].name, describe(outputs[0]));
+  }
+  Json json = Json::Array();
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    Json entry = Json::object({{"name", ports[i].name}});
+    entry.add_all(value_to_json(outputs[i], style));
+    json.push(std::move(entry));
+  }
+  return json;
+}
+
+std::string outputs_to_text(const Json& outputs) {
+  std::string text;
+  for (const Json& output : *outputs.items()) {
+    text += printable(output.text_at("name")) + ": ";
+    text += output.find("kind") == nullptr
+                ? tensor_to_text(output)
+                : fmt::format("{}\n  {}\n", output.text_at("kind"), output.at("items").dump());
+  }
+  return text;
+}
+
+std::vector<std::string> read_labels(const std::string& path) {
+  if (extension_of(path) != ".json") {
+    std::vector<std::string> labels = read_lines(path);
+    require(!labels.empty(), "{}: expected one label a line, found none", path);
+    return labels;
+  }
+  const Json json = read_json_file(path);
+  try {
+    return labels_from_json(json);
+  } catch (const Error& error) {
+    rethrow_in(path, error);
+  }
+}
+
+}  // namespace infer

@@ -1,0 +1,29 @@
+#include "tools/runner.h"
+
+#include "core/fail.h"
+
+namespace infer {
+
+const Session& Runner::session_for(const Request& request) {
+  if (!session_ || request.overrides != options_.overrides) {
+    options_.overrides = request.overrides;
+    session_.emplace(model_, options_);
+  }
+  return *session_;
+}
+
+std::vector<Value> Runner::run(const Request& request) {
+  const Session& session = session_for(request);
+  try {
+    return session.run(request.values());
+  } catch (const Error& error) {
+    if (request.generated().empty() || error.kind() != ErrorKind::kInvalid) throw;
+    if (request.guessed.empty()) {
+      fail(error.kind(), "{}; the inputs were generated, and --input or --range sets their values", error.what());
+    }
+    fail(error.kind(), "{}; these sizes were guessed, and may need other values: {}", error.what(),
+         request.guessed_flags());
+  }
+}
+
+}  // namespace infer

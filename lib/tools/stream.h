@@ -1,0 +1,41 @@
+#pragma once
+
+#include "tools/runner.h"
+
+namespace infer {
+
+/// Serves one request after another, feeding some outputs back as the next request's inputs.
+class RequestStream {
+ public:
+  /// Each of `carries` is OUT=IN. What `inputs.sources` name serves every request that does not give its own. A carried
+  /// input that nobody gave starts as zeros.
+  RequestStream(const Model& model, const SessionOptions& session, InputOptions inputs,
+                const std::vector<std::string>& carries);
+
+  /// The request of a file or a data set's folder. A value without a name is for the only input that is still open.
+  Request from_file(const std::string& path) const;
+  /// The request of a line of JSON.
+  Request from_line(std::string_view line, const std::string& source) const;
+
+  /// A failure leaves the carried values as they were.
+  std::vector<Value> run(const Request& request);
+  const Session& session_for(const Request& request) { return runner_.session_for(request); }
+
+ private:
+  struct Carry {
+    size_t output;
+    std::string input;
+  };
+
+  Carry parse_carry(const std::string& text, const std::vector<std::string>& outputs) const;
+  Request complete(std::vector<PortValue> given) const;
+
+  Model model_;
+  Runner runner_;
+  InputOptions inputs_;
+  ValueReader reader_;
+  std::vector<Carry> carries_;
+  std::vector<PortValue> standing_;  ///< From the options, or carried.
+};
+
+}  // namespace infer
