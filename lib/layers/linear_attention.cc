@@ -17,6 +17,10 @@ double read_state(const double* vector, const double* column, int64_t depth, int
 
 }  // namespace
 
+double LinearAttention::scale_for(int64_t depth) const {
+  return scale != 0 ? scale : 1 / std::sqrt(std::max<double>(depth, 1));
+}
+
 void LinearAttention::infer_types(Inference& node) {
   node.require_same_dtype({kQuery, kKey, kValue, kDecay, kRate});
   const DType state = node.dtype(node.has_input(kPastState) ? kPastState : kQuery);
@@ -70,7 +74,7 @@ void LinearAttention::evaluate(Evaluation& node) const {
   const int64_t depth = node.shape(kQuery)[2] / query_heads;
   const int64_t width = node.shape(kValue)[2] / value_heads;
   const int64_t result_heads = std::max(query_heads, value_heads);
-  const double factor = scale != 0 ? scale : 1 / std::sqrt(std::max<double>(depth, 1));
+  const double factor = scale_for(depth);
 
   std::vector<double> state = optional(kPastState);
   state.resize(element_count(Shape{batches, value_heads, depth, width}));

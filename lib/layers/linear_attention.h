@@ -24,6 +24,8 @@ struct LinearAttention {
   int64_t value_heads = 1;
   float scale = 0;  ///< 0 for 1 / sqrt(Dk).
 
+  double scale_for(int64_t depth) const;
+
   static void infer_types(Inference& node);
   void infer_shapes(Inference& node) const;
   void evaluate(Evaluation& node) const;

@@ -6,6 +6,7 @@
 #include <limits>
 
 #include "layers/attention_inputs.h"
+#include "layers/linear_attention.h"
 #include "layers/movement.h"
 #include "layers/rotary_embedding.h"
 #include "tests/support/harness.h"
@@ -125,6 +126,23 @@ TEST_CASE("Attention over a cache in which each sequence has its own length") {
     inputs[Attention::kSinks] = built.input({20});
     built.output(built.add(Attention{.before = 7, .after = 0}, inputs));
     check_kernel(built, "attention");
+  }
+}
+
+TEST_CASE("LinearAttention with every update rule and grouping of heads") {
+  for (const LinearAttention& layer : {LinearAttention{4, 2, 2}, LinearAttention{2, 2, 6, 0.5F}}) {
+    GraphBuilder built;
+    const int64_t heads = layer.value_heads;
+    const ValueId q = built.input({2, 5, layer.query_heads * 7});
+    const ValueId k = built.input({2, 5, layer.key_heads * 7});
+    const ValueId v = built.input({2, 5, heads * 70});
+    const ValueId past = built.input({2, heads, 7, 70});
+    const auto decay = [&](int64_t size) { return built.input(built.random({2, 5, size}, DType::kFloat32, -2, 0)); };
+    built.output(built.add(layer, {q, k, v}));
+    output_all(built, built.add(layer, {q, k, v, past, decay(heads)}, 2));
+    output_all(built, built.add(layer, {q, k, v, kNoValue, kNoValue, built.input({2, 5, 1})}, 2));
+    output_all(built, built.add(layer, {q, k, v, past, decay(heads * 7), built.input({2, 5, heads})}, 2));
+    check_kernel(built, "linear_attention");
   }
 }
 

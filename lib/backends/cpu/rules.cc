@@ -4,8 +4,15 @@ namespace infer::cpu {
 
 Kernel lower(const Lowering& lowering) {
   static const std::vector<KernelRules> families = {
-      activation_kernels(),    attention_kernels(), block_quantized_kernels(), concat_kernels(),
-      normalization_kernels(), pool_kernels(),      scale_shift_kernels(),     softmax_kernels(),
+      activation_kernels(),
+      attention_kernels(),
+      block_quantized_kernels(),
+      linear_attention_kernels(),
+      concat_kernels(),
+      normalization_kernels(),
+      pool_kernels(),
+      scale_shift_kernels(),
+      softmax_kernels(),
   };
   for (const KernelRules family : families) {
     for (const KernelRule& rule : family) {

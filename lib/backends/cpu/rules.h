@@ -12,6 +12,7 @@ KernelRules activation_kernels();
 KernelRules attention_kernels();
 KernelRules block_quantized_kernels();
 KernelRules concat_kernels();
+KernelRules linear_attention_kernels();
 KernelRules normalization_kernels();
 KernelRules pool_kernels();
 KernelRules scale_shift_kernels();
