@@ -26,6 +26,7 @@ std::vector<ImportRule> gather_rules() {
       movement_rules(),
       normalization_rules(),
       pool_rules(),
+      quantized_rules(),
       recurrent_rules(),
       reduce_rules(),
       resize_rules(),

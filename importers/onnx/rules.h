@@ -30,6 +30,7 @@ ImportRules microsoft_fused_rules();
 ImportRules movement_rules();
 ImportRules normalization_rules();
 ImportRules pool_rules();
+ImportRules quantized_rules();
 ImportRules recurrent_rules();
 ImportRules reduce_rules();
 ImportRules resize_rules();

@@ -14,7 +14,6 @@ void PoolInt8::infer_types(Inference& node) const {
 }
 
 void PoolInt8::evaluate(Evaluation& node) const {
-  if (pool.op == Pool::Op::kMax) return pool.evaluate(node);
   const std::vector<AxisWindow> axes = pool.axes(node.shape(0));
   const std::vector<int64_t> levels = node.read<int64_t>(0);
   const Dims positions = Dims(node.output_shape(0)).subspan(2);
@@ -45,7 +44,6 @@ void PoolInt8::evaluate(Evaluation& node) const {
 void PoolInt8::describe(Params& params) const {
   params.add("op", pool.name());
   pool.describe(params);
-  if (pool.op == Pool::Op::kMax) return;
   infer::describe("input", input, params);
   infer::describe("output", output, params);
 }

@@ -10,8 +10,8 @@
 // Integer layers whose results depend on many levels. Their sums are of integers, so the order does not matter.
 namespace infer {
 
-/// A maximum, which leaves the quantisation as it is, or an average:
-/// output.from_steps(float(the sum of level - input zero point) * factor(divisor)).
+/// An average: output.from_steps(float(the sum of level - input zero point) * factor(divisor)). A maximum needs no
+/// scales, and is a plain Pool of levels.
 struct PoolInt8 {
   static constexpr std::string_view kType = "PoolInt8";
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "passes/int8/passes.h"
 #include "passes/nested_graphs.h"
 #include "passes/passes.h"
 
@@ -21,6 +22,13 @@ constexpr auto kPasses = std::to_array<Pass>({
     {"common-subexpressions", merge_common_subexpressions},
     {"clip-bounds", fix_clip_bounds},
     // Integer layers.
+    {"int8-movement", move_levels},
+    {"int8-products", group_products},
+    {"int8-tables", tabulate_elementwise},
+    {"int8-batch-norms", group_batch_norms},
+    {"int8-operators", group_operators},
+    {"int8-stages", merge_stages},
+    {"int8-epilogues", absorb_into_products},
     // What is left of the weights' conversions.
     {"large-tables", absorb_large_tables, true},
     {"fold-weights", fold_weights, true},
@@ -35,6 +43,8 @@ constexpr auto kPasses = std::to_array<Pass>({
     {"conv-padding", fuse_conv_padding},
     {"scale-shifts", find_scale_shifts},
     {"epilogues", fuse_epilogues},
+    {"int8-late-epilogues", finish_products},
+    {"int8-float-layers", explain_float_layers},
 });
 
 void run_passes(Graph& graph, const std::vector<Pass>& passes) {

@@ -1,0 +1,122 @@
+// Whatever elementwise layers make of one tensor of levels and of scalars is a table of 256 entries. The layers' own
+// portable evaluation fills it, so it is exact. Looking through earlier tables finds that both factors of
+// x * sigmoid(x), or of a hard-swish, are functions of the same levels.
+
+#include <algorithm>
+#include <numeric>
+
+#include "layers/activate.h"
+#include "layers/elementwise.h"
+#include "layers/integer_elementwise.h"
+#include "layers/quantize.h"
+#include "passes/int8/passes.h"
+#include "passes/int8/qdq.h"
+
+namespace infer {
+namespace {
+
+// These bound the work for each root, and with it the depth of the recursion.
+constexpr int kMostVisits = 48;
+constexpr size_t kMostTables = 4;
+
+bool is_elementwise(const Layer& layer) {
+  return layer.is<Activate>() || layer.is<Unary>() || layer.is<Binary>() || layer.is<Clip>() || layer.is<Where>();
+}
+
+Tensor all_levels(const Quantization& quantization) {
+  std::vector<int64_t> levels(256);
+  std::iota(levels.begin(), levels.end(), quantization.lowest());
+  return from_vector(quantization.dtype, {256}, levels);
+}
+
+/// The layers that a QuantizeLinear's input is computed by, back to DequantizeLinears and scalars.
+class Expression {
+ public:
+  explicit Expression(Match& match) : match_(match) {}
+
+  /// False if anything else has a part in the value.
+  bool explore(ValueId id) {
+    if (id == kNoValue) return true;
+    if (++visits_ > kMostVisits) return false;
+    if (const Tensor* constant = match_.constant(id)) {
+      scalar_rank_ = std::max(scalar_rank_, constant->rank());
+      return constant->size() == 1;
+    }
+    if (const std::optional<Levels> levels = share_levels(match_, id)) {
+      leaves_.push_back(lineage(*levels));
+      return true;
+    }
+    const Node* node = match_.producer(id);
+    if (node == nullptr || !is_elementwise(node->layer)) return false;
+    match_.share(*node);
+    return std::ranges::all_of(node->inputs, [&](ValueId input) { return explore(input); });
+  }
+
+  /// The nearest levels that all leaves follow from.
+  std::optional<Levels> source() const {
+    if (leaves_.empty()) return std::nullopt;
+    for (const Levels& candidate : leaves_.front()) {
+      const auto leads_there = [&](const std::vector<Levels>& leaf) {
+        return std::ranges::find(leaf, candidate.value, &Levels::value) != leaf.end();
+      };
+      if (!std::ranges::all_of(leaves_, leads_there)) continue;
+      const Shape* shape = match_.shape(candidate.value);
+      if (scalar_rank_ > (shape != nullptr ? rank_of(*shape) : 0)) break;
+      return candidate;
+    }
+    return std::nullopt;
+  }
+
+  /// A node's result for each level of the source.
+  Tensor tabulate(const Node& node, const Levels& source) {
+    match_.share(node);
+    std::vector<Tensor> inputs;
+    for (const ValueId id : node.inputs) {
+      if (id == kNoValue) {
+        inputs.emplace_back();
+      } else if (id == source.value) {
+        inputs.push_back(all_levels(source.quantization));
+      } else {
+        const Tensor* constant = match_.constant(id);
+        inputs.push_back(constant != nullptr ? constant->reshaped({}) : tabulate(*match_.producer(id), source));
+      }
+    }
+    return evaluate_on(node, inputs);
+  }
+
+ private:
+  /// The levels, then those that they are looked up from, and so on.
+  std::vector<Levels> lineage(const Levels& levels) const {
+    std::vector<Levels> line = {levels};
+    while (line.size() <= kMostTables) {
+      const auto lookup = match_.find<LookupInt8>(line.back().value);
+      if (!lookup) break;
+      line.push_back({lookup.input(0), lookup->input});
+    }
+    return line;
+  }
+
+  Match& match_;
+  std::vector<std::vector<Levels>> leaves_;
+  int visits_ = 0;
+  int scalar_rank_ = 0;
+};
+
+void tabulate(Match match) {
+  const std::optional<GroupEnd> end = quantizing_root(match);
+  if (!end) return;
+  Expression expression(match);
+  const std::optional<Levels> source = expression.explore(end->real) ? expression.source() : std::nullopt;
+  if (!source) return;
+  const Tensor table = expression.tabulate(match.root(), *source);
+  if (table.size() != 256) return;
+  if (identical(table, all_levels(source->quantization)) && match.forward({source->value})) return;
+  const std::vector<int64_t> levels = to_vector<int64_t>(table);
+  match.replace(LookupInt8{source->quantization, end->output, {levels.begin(), levels.end()}}, {source->value});
+}
+
+}  // namespace
+
+void tabulate_elementwise(Rewriter& rewriter) { rewriter.sweep(tabulate); }
+
+}  // namespace infer
