@@ -127,7 +127,9 @@ def n_bit_cases() -> Iterator[Case]:
     operands = [floats(2, 3, blocks * block_size), octets(columns, blocks, 16), floats(columns, blocks) / 16]
     yield Case("float_zeros", "MatMulNBits", [*operands, floats(columns, blocks) + 8], attributes, constants=(1, 2, 3))
     groups = int32(RANDOM.permutation(blocks * block_size) // block_size)
-    yield Case("groups", "MatMulNBits", [*operands, octets(columns, 2), groups], attributes, constants=range(1, 5))
+    yield Case("groups", "MatMulNBits", [*operands, None, groups], attributes, constants=(1, 2, 4))
+    # Beside g_idx, ONNX Runtime 1.32 ignores packed zero points, against its own schema; so these are floats.
+    yield Case("groups_zeros", "MatMulNBits", [*operands, floats(columns, blocks) + 8, groups], attributes)
 
     def gather(name: str, data: Array, scales: Array, zero_points: Array | None = None, **attributes: Any) -> Case:
         inputs = [data, np.array([[0, 4], [-1, 2]]), scales, zero_points]

@@ -80,6 +80,17 @@ StridedMatrix pack(const StridedMatrix& matrix, int64_t rows, int64_t columns, f
   return {to, pitch, 1};
 }
 
+/// Whether a matrix with contiguous columns holds only zeros.
+bool is_zero(const StridedMatrix& matrix, int64_t rows, int64_t columns) {
+  for (int64_t column = 0; column < columns; ++column) {
+    const float* line = from(matrix, 0, column).data;
+    Floats bits = splat(0.0F);
+    for_each_vector(rows, [&](int64_t row, int64_t n) INFER_INLINE { bits = hn::Or(bits, load(line + row, n)); });
+    if (!hn::AllTrue(FloatTag(), bits == splat(0.0F))) return false;
+  }
+  return true;
+}
+
 void add(const StridedMatrix& matrix, int64_t rows, int64_t columns, float* to, int64_t pitch) {
   if (matrix.column_stride == 0) {
     for (int64_t row = 0; row < rows; ++row, to += pitch) {
@@ -88,6 +99,8 @@ void add(const StridedMatrix& matrix, int64_t rows, int64_t columns, float* to, 
     }
     return;
   }
+  // Most blocks of a padding or causal mask hide nothing, and looking is quicker than transposing.
+  if (matrix.row_stride == 1 && is_zero(matrix, rows, columns)) return;
   read_vectors(matrix, rows, columns, [=](int64_t row, int64_t column, Floats values) INFER_INLINE {
     store(load(to + row * pitch + column) + values, to + row * pitch + column);
   });
