@@ -31,6 +31,11 @@ std::unique_ptr<Command> make_command() {
 
 // One for each file in commands/. main.cc lists them.
 extern const CommandInfo kRunCommand;
+extern const CommandInfo kInfoCommand;
+extern const CommandInfo kBenchCommand;
+extern const CommandInfo kDumpGraphCommand;
 extern const CommandInfo kCheckCommand;
+extern const CommandInfo kBackendsCommand;
+extern const CommandInfo kOpsCommand;
 
 }  // namespace infer::cli

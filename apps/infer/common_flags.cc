@@ -100,16 +100,20 @@ void add_session_flags(Flags& flags, SessionOptions& options, std::vector<std::s
                [&](const std::string& text) { options.timeout_seconds = real_from(text, 0); });
 }
 
-void add_input_flags(Flags& flags, InputOptions& options, SessionOptions& session, Sweeps* sweeps) {
-  flags.group("Inputs");
-  flags.texts("--input", "[NAME=]FILE",
-              ".npy, .npz, .pb, .json, PNG, JPEG, a test_data_set folder or a value; repeatable", options.sources);
+void add_size_flags(Flags& flags, InputOptions& options, Sweeps* sweeps) {
   flags.custom(
       "--shape", "NAME=1x3x224x224", "The shape of a generated input or a picture",
       [&](const std::string& text) { take_shape(text, options); }, true);
   flags.custom(
       "--dim", sweeps != nullptr ? "NAME=SIZE,..." : "NAME=SIZE", "A named size of the generated inputs",
       [&options, sweeps](const std::string& text) { take_dim(text, options, sweeps); }, true);
+}
+
+void add_input_flags(Flags& flags, InputOptions& options, SessionOptions& session, Sweeps* sweeps) {
+  flags.group("Inputs");
+  flags.texts("--input", "[NAME=]FILE",
+              ".npy, .npz, .pb, .json, PNG, JPEG, a test_data_set folder or a value; repeatable", options.sources);
+  add_size_flags(flags, options, sweeps);
   flags.custom(
       "--range", "NAME=LO:HI", "The values of a generated input",
       [&](const std::string& text) { take_range(text, options); }, true);

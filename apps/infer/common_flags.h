@@ -15,8 +15,11 @@ namespace infer::cli {
 /// With `backends`, --backend takes a list and fills that instead.
 void add_session_flags(Flags& flags, SessionOptions& options, std::vector<std::string>* backends = nullptr);
 
-/// With `sweeps`, --dim takes lists and fills that instead. --seed sets the seeds of both options.
+/// --shape and --dim. With `sweeps`, --dim takes lists and fills that instead.
 using Sweeps = std::map<std::string, std::vector<int64_t>>;
+void add_size_flags(Flags& flags, InputOptions& options, Sweeps* sweeps = nullptr);
+
+/// Those too. --seed sets the seeds of both options.
 void add_input_flags(Flags& flags, InputOptions& options, SessionOptions& session, Sweeps* sweeps = nullptr);
 
 void add_tolerance_flags(Flags& flags, Tolerance& tolerance);

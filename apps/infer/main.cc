@@ -12,7 +12,8 @@
 namespace infer::cli {
 namespace {
 
-constexpr const CommandInfo* kCommands[] = {&kRunCommand, &kCheckCommand};
+constexpr const CommandInfo* kCommands[] = {&kRunCommand,   &kInfoCommand,     &kBenchCommand, &kDumpGraphCommand,
+                                            &kCheckCommand, &kBackendsCommand, &kOpsCommand};
 
 std::string overview() {
   Table table("ll", 2);

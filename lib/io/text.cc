@@ -60,6 +60,12 @@ std::string join(const std::vector<std::string>& parts, std::string_view separat
   return joined;
 }
 
+std::string abridged(std::vector<std::string> parts, size_t most) {
+  const size_t count = parts.size();
+  parts.resize(std::min(count, most));
+  return count > most ? fmt::format("{} and {} more", join(parts), count - most) : join(parts);
+}
+
 std::optional<int64_t> parse_integer(std::string_view text) { return parse_whole<int64_t>(trim(text)); }
 std::optional<double> parse_real(std::string_view text) { return parse_whole<double>(trim(text)); }
 

@@ -14,6 +14,8 @@ std::string lower_case(std::string_view text);
 bool contains(std::string_view text, std::string_view part);
 std::vector<std::string> split(std::string_view text, char separator);
 std::string join(const std::vector<std::string>& parts, std::string_view separator = ", ");
+/// Joins the first `most` parts, and counts the others.
+std::string abridged(std::vector<std::string> parts, size_t most);
 
 /// Nothing unless the whole text is the number.
 std::optional<int64_t> parse_integer(std::string_view text);

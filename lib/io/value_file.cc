@@ -23,11 +23,9 @@ const Port* find_port(const ValueReader& reader, std::string_view name) {
 std::string port_names(const ValueReader& reader) {
   constexpr size_t kMostListed = 24;
   std::vector<std::string> names;
-  for (const Port& port : reader.ports) {
-    names.push_back(names.size() < kMostListed ? fmt::format("\"{}\"", port.name) : "...");
-    if (names.size() > kMostListed) break;
-  }
-  return names.empty() ? "none" : join(names);
+  names.reserve(reader.ports.size());
+  for (const Port& port : reader.ports) names.push_back(fmt::format("\"{}\"", port.name));
+  return names.empty() ? "none" : abridged(names, kMostListed);
 }
 
 /// The port that a value is for: the one that the user named, or else the only one.

@@ -13,7 +13,6 @@ namespace infer {
 namespace {
 
 constexpr std::string_view kModelFile = "model.onnx";
-constexpr std::string_view kTolerancesFile = "data.json";
 constexpr std::string_view kDataSetPrefix = "test_data_set_";
 
 void collect(const std::string& folder, const std::string& name, std::set<std::string>& visited,

@@ -11,6 +11,8 @@
 // Cases in ONNX's test layout: model.onnx, test_data_set_N/input_K.pb and output_K.pb, and perhaps data.json.
 namespace infer {
 
+inline constexpr std::string_view kTolerancesFile = "data.json";
+
 struct DataSet {
   std::string name;
   std::vector<std::string> inputs;   ///< Sources, as ValueReader::read takes them.

@@ -134,6 +134,11 @@ CaseResult check_case(const Case& test, const CheckOptions& options) {
   return result;
 }
 
+CaseTolerances tolerances_beside(const Model& model, const std::vector<std::string>& sources) {
+  const std::string path = path_in(sources[0], fmt::format("../{}", kTolerancesFile));
+  return read_tolerances(path_exists(path) ? path : "", model);
+}
+
 Comparison compare_outputs(const Model& model, const Session& session, const std::vector<Value>& outputs,
                            const std::vector<std::string>& sources, const CaseTolerances& of_case,
                            const Tolerance& tolerance) {

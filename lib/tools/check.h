@@ -33,6 +33,9 @@ struct CaseResult {
 /// Whatever goes wrong is in the result.
 CaseResult check_case(const Case& test, const CheckOptions& options);
 
+/// Those of the case that a source of expected outputs is a data set of, if it is one.
+CaseTolerances tolerances_beside(const Model& model, const std::vector<std::string>& sources);
+
 /// Holds a session's outputs to the values that `sources` name, of which there must be at least one.
 Comparison compare_outputs(const Model& model, const Session& session, const std::vector<Value>& outputs,
                            const std::vector<std::string>& sources, const CaseTolerances& of_case,

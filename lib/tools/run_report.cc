@@ -9,6 +9,7 @@
 #include "io/text.h"
 #include "io/value_json.h"
 #include "tools/compare.h"
+#include "tools/guess_shapes.h"
 
 namespace infer {
 namespace {
@@ -154,13 +155,30 @@ Json request_to_json(const Request& request) {
     inputs.push(std::move(entry));
   }
   Json json = Json::object({{"inputs", inputs}});
-  Json::Array guessed;
-  for (const Guess& guess : request.guessed) {
-    guessed.push_back(
-        Json::object({{"input", guess.input}, {"axis", guess.axis}, {"size", guess.size}, {"flag", guess.flag}}));
-  }
-  if (!guessed.empty()) json.add("guessed", guessed);
+  json.add_all(guesses_to_json(request.guessed));
   return json;
+}
+
+Json guesses_to_json(const std::vector<Guess>& guesses) {
+  Json list = Json::Array();
+  for (const Guess& guess : guesses) {
+    list.push(Json::object({{"input", guess.input}, {"axis", guess.axis}, {"size", guess.size}, {"flag", guess.flag}}));
+  }
+  return guesses.empty() ? Json::object() : Json::object({{"guessed", list}});
+}
+
+Json port_to_json(const Port& port) {
+  Json shape = port.shape ? Json::Array() : Json();
+  for (int axis = 0; port.shape && axis < rank_of(*port.shape); ++axis) {
+    const int64_t size = (*port.shape)[axis];
+    const std::string symbol = symbol_of(port, axis);
+    shape.push(size == kUnknown && !symbol.empty() ? Json(symbol) : size);
+  }
+  return Json::object({{"name", port.name},
+                       {"kind", name(port.kind)},
+                       {"dtype", name(port.dtype)},
+                       {"shape", shape},
+                       {"type", describe(port)}});
 }
 
 Json placement_to_json(const Session& session) {
@@ -184,13 +202,9 @@ std::string fallback_notice(const Session& session) {
 
 std::string generation_notice(const Request& request) {
   constexpr size_t kMostNamed = 4;
-  std::vector<std::string> names = request.generated();
+  const std::vector<std::string> names = request.generated();
   if (names.empty()) return "";
-  if (names.size() > kMostNamed) {
-    names[kMostNamed - 1] = fmt::format("and {} more", names.size() - kMostNamed + 1);
-    names.resize(kMostNamed);
-  }
-  return fmt::format("no --input for {}: using generated values{}", join(names),
+  return fmt::format("no --input for {}: using generated values{}", abridged(names, kMostNamed),
                      request.guessed.empty() ? "" : ", and guessing " + request.guessed_flags());
 }
 

@@ -19,6 +19,10 @@ struct OutputStyle {
 Json session_to_json(const Model& model, const Session& session);
 /// "inputs", and "guessed" if any size was.
 Json request_to_json(const Request& request);
+/// "guessed", or nothing.
+Json guesses_to_json(const std::vector<Guess>& guesses);
+/// In its "shape" an open size is its symbol, or -1 without one.
+Json port_to_json(const Port& port);
 /// The number of nodes on each backend.
 Json placement_to_json(const Session& session);
 /// What a user should know if nodes fell back to another backend; else empty.

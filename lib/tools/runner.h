@@ -23,6 +23,8 @@ class Runner {
   Runner(Model model, SessionOptions options) : model_(std::move(model)), options_(std::move(options)) {}
 
   const Session& session_for(const Request& request);
+  /// That of the latest request; there must have been one.
+  const Session& session() const { return *session_; }
 
   /// If a run on guessed sizes fails, the error names the flags that set them.
   std::vector<Value> run(const Request& request);

@@ -1,0 +1,47 @@
+#include "apps/infer/command.h"
+#include "apps/infer/common_flags.h"
+#include "apps/infer/console.h"
+#include "tools/graph_view.h"
+
+namespace infer::cli {
+namespace {
+
+class DumpGraph final : public Command {
+ public:
+  void describe(Flags& flags) override {
+    flags.positional("MODEL", "An ONNX file", path_);
+    flags.choice("--stage", {"imported", "fused", "lowered"}, "Default fused; lowered runs the model", stage_);
+    add_input_flags(flags, inputs_, session_);
+    add_session_flags(flags, session_);
+  }
+
+  int run(std::string_view format) override {
+    const Json view = view_graph(Model::load(path_), stage_, session_, inputs_);
+    if (stage_ == GraphStage::kLowered && view.text_at("stage") != "lowered") {
+      notice("the model cannot run, so this is its fused graph");
+    }
+    if (format == "json") {
+      print_document(view);
+    } else {
+      print(format == "dot" ? graph_to_dot(view) : graph_to_text(view));
+    }
+    return 0;
+  }
+
+ private:
+  std::string path_;
+  GraphStage stage_ = GraphStage::kFused;
+  SessionOptions session_;
+  InputOptions inputs_;
+};
+
+}  // namespace
+
+const CommandInfo kDumpGraphCommand = {"dump-graph", "Show the layers that a model becomes, and what was fused",
+                                       "text|json|dot",
+                                       R"(  infer dump-graph model.onnx
+  infer dump-graph model.onnx --stage=lowered --dim batch=8
+  infer dump-graph model.onnx --format=dot | dot -Tsvg > model.svg)",
+                                       make_command<DumpGraph>};
+
+}  // namespace infer::cli

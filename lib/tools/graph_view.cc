@@ -1,0 +1,158 @@
+#include "tools/graph_view.h"
+
+#include <algorithm>
+#include <unordered_map>
+
+#include "api/internals.h"
+#include "graph/infer_facts.h"
+#include "layers/unsupported.h"
+#include "tools/layer_profile.h"
+#include "tools/run_report.h"
+#include "tools/runner.h"
+#include "tools/specialize.h"
+
+namespace infer {
+namespace {
+
+/// What is known about a graph besides itself.
+struct Annotations {
+  const Graph* sized = nullptr;  ///< The same graph with concrete shapes, for its costs.
+  std::vector<Placement> placements;
+  std::string backend;  ///< Of the nodes without a placement.
+  const std::unordered_map<std::string, StepRecord>* lowered = nullptr;
+};
+
+Json names_of(const Graph& graph, const std::vector<ValueId>& ids) {
+  Json names = Json::Array();
+  for (const ValueId id : ids) names.push(id == kNoValue ? "" : graph.values[id].name);
+  return names;
+}
+
+Json types_of(const Graph& graph, const std::vector<ValueId>& ids) {
+  Json types = Json::Array();
+  for (const ValueId id : ids) {
+    const Fact& fact = graph.fact(id);
+    types.push(describe(Port{.kind = fact.type.kind, .dtype = fact.type.dtype, .shape = fact.shape}));
+  }
+  return types;
+}
+
+Json ports_to_json(const Graph& graph, const std::vector<ValueId>& ids) {
+  Json ports = Json::Array();
+  for (const ValueId id : ids) {
+    const Fact& fact = graph.fact(id);
+    ports.push(port_to_json({graph.values[id].name, fact.type.kind, fact.type.dtype, fact.shape}));
+  }
+  return ports;
+}
+
+Json params_to_json(const Params& params) {
+  Json json = Json::object();
+  for (const auto& [name, value] : params.entries()) {
+    // Parameters are float32 in ONNX, and look odd with a double's digits.
+    const double* real = std::get_if<double>(&value);
+    const bool narrow = real != nullptr && static_cast<float>(*real) == *real;
+    json.add(name, narrow ? static_cast<float>(*real) : std::visit([](const auto& item) { return Json(item); }, value));
+  }
+  return json;
+}
+
+Json graph_to_json(const Graph& graph, const Annotations& known);
+
+Json node_to_json(const Graph& graph, size_t index, const Annotations& known) {
+  const Node& node = graph.nodes[index];
+  const Placement placement = index < known.placements.size() ? known.placements[index] : Placement{known.backend};
+  const auto* unsupported = node.layer.as<Unsupported>();
+  Json json = Json::object({{"name", node.name},
+                            {"type", node.layer.name()},
+                            {"params", params_to_json(params_of(graph, node))},
+                            {"inputs", names_of(graph, node.inputs)},
+                            {"outputs", names_of(graph, node.outputs)},
+                            {"output_types", types_of(graph, node.outputs)},
+                            {"origins", node.origins},
+                            {"precision", precision_name(precision_of(graph, node))},
+                            {"backend", unsupported != nullptr ? "none" : placement.backend},
+                            {"flops", count_operations(known.sized != nullptr ? *known.sized : graph, node)}});
+  if (unsupported != nullptr) json.add("unsupported", unsupported->reason);
+  if (!placement.declined.empty() && placement.backend != known.backend) json.add("fallback", placement.declined);
+  if (known.lowered != nullptr) {
+    const auto found = known.lowered->find(node.name);
+    // A node without a step is a view of its input, or was worked out while planning.
+    const StepRecord record = found != known.lowered->end() ? found->second : StepRecord{.kernel = "none"};
+    json.add_all(Json::object({{"kernel", record.kernel},
+                               {"layout", record.layout},
+                               {"arena_offset", record.arena_offset < 0 ? Json() : record.arena_offset}}));
+  }
+  Json::Array bodies;
+  for (const Graph& body : node.bodies) {
+    bodies.push_back(graph_to_json(body, {.backend = placement.backend, .lowered = known.lowered}));
+  }
+  if (!bodies.empty()) json.add("bodies", std::move(bodies));
+  return json;
+}
+
+Json graph_to_json(const Graph& graph, const Annotations& known) {
+  Json nodes = Json::Array();
+  for (size_t index = 0; index < graph.nodes.size(); ++index) nodes.push(node_to_json(graph, index, known));
+  Json declined = Json::Array();
+  for (const Declined& entry : graph.declined) {
+    declined.push(Json::object({{"pass", entry.pass}, {"nodes", entry.nodes}, {"reason", entry.reason}}));
+  }
+  Json json =
+      Json::object({{"inputs", ports_to_json(graph, graph.inputs)}, {"outputs", ports_to_json(graph, graph.outputs)}});
+  json.add("nodes", std::move(nodes));
+  json.add("declined", std::move(declined));
+  return json;
+}
+
+Json view_lowered(const Model& model, const SessionOptions& options, const InputOptions& inputs) {
+  const Request request = make_request(model, inputs);
+  Runner runner(model, options);
+  runner.run(request);
+  std::unordered_map<std::string, StepRecord> lowered;
+  for (LayerTime& layer : by_layer(profile_run(runner.session(), request.values()))) {
+    lowered.emplace(layer.record.node, layer.record);
+  }
+  std::vector<Shape> shapes;
+  for (const PortValue& input : request.inputs) {
+    shapes.push_back(input.value.is_tensor() ? input.value.tensor().shape() : Shape());
+  }
+  const SessionReport& report = report_of(runner.session());
+  Json json = graph_to_json(specialize(report.graph, shapes), {nullptr, report.placements, options.backend, &lowered});
+  json.add_all(guesses_to_json(request.guessed));
+  return json;
+}
+
+bool can_run(const Model& model) {
+  try {
+    require_supported(model.state().imported.graph);
+    return true;
+  } catch (const Error&) {
+    return false;
+  }
+}
+
+Json view_unlowered(const Model& model, bool fused, const SessionOptions& options, const InputOptions& inputs) {
+  const Graph graph = fused ? prepare_graph(model, options) : model.state().imported.graph;
+  const std::optional<InputShapes> shapes = shapes_for_display(model, inputs);
+  const Graph sized = shapes ? specialize(graph, shapes->shapes) : graph;
+  const bool show_sizes = !inputs.shapes.empty() || !inputs.sizes.empty() || (shapes && shapes->guessed.empty());
+  Json json = graph_to_json(show_sizes ? sized : graph, {&sized, place_nodes(graph, options), options.backend});
+  if (shapes) json.add_all(guesses_to_json(shapes->guessed));
+  return json;
+}
+
+}  // namespace
+
+Json view_graph(const Model& model, GraphStage stage, const SessionOptions& session, const InputOptions& inputs) {
+  constexpr std::string_view kStages[] = {"imported", "fused", "lowered"};
+  if (stage == GraphStage::kLowered && !can_run(model)) stage = GraphStage::kFused;
+  Json json = Json::object({{"model", model.state().path}, {"stage", kStages[static_cast<size_t>(stage)]}});
+  json.add_all(stage == GraphStage::kLowered ? view_lowered(model, session, inputs)
+                                             : view_unlowered(model, stage == GraphStage::kFused, session, inputs));
+  return json;
+}
+
+std::string_view precision_name(DType dtype) { return name(dtype == DType::kUint8 ? DType::kInt8 : dtype); }
+
+}  // namespace infer

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <string>
+
+#include "infer/session.h"
+#include "io/json.h"
+#include "tools/request.h"
+
+// A model's graph as one JSON document, from which the other forms are printed.
+namespace infer {
+
+enum class GraphStage : uint8_t {
+  kImported,
+  kFused,    ///< After the rewrites, as the backends get it.
+  kLowered,  ///< With the kernels, layouts and arena offsets of one run.
+};
+
+/// "inputs", "outputs", "nodes" and "declined". Nodes that cannot run say why. Shapes are shown open unless the options
+/// settle some or the stage needs a run; "flops" are for the sizes in "guessed".
+Json view_graph(const Model& model, GraphStage stage, const SessionOptions& session, const InputOptions& inputs);
+
+std::string graph_to_text(const Json& view);
+std::string graph_to_dot(const Json& view);
+
+/// "int8" for either signedness.
+std::string_view precision_name(DType dtype);
+
+}  // namespace infer

@@ -1,0 +1,64 @@
+#include "tools/specialize.h"
+
+#include <algorithm>
+
+#include "graph/infer_facts.h"
+#include "layers/interpreter.h"
+
+namespace infer {
+namespace {
+
+bool is_small(const Fact& fact) {
+  constexpr int64_t kSmall = 1024;
+  return fact.has_known_shape() && element_count(*fact.shape) <= kSmall;
+}
+
+void fold_if_small(const Node& node, const std::vector<const Fact*>& inputs, std::vector<Fact>& outputs) {
+  const auto is_ready = [](const Fact* fact) {
+    return fact == nullptr || (fact->contents.defined() && is_small(*fact));
+  };
+  if (node.layer.traits().random || !node.bodies.empty() || !std::ranges::all_of(inputs, is_ready) ||
+      !std::ranges::all_of(outputs, is_small)) {
+    return;
+  }
+  std::vector<Value> values(inputs.size());
+  std::vector<const Value*> pointers(inputs.size());
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    if (inputs[i] != nullptr) pointers[i] = &(values[i] = inputs[i]->contents);
+  }
+  const std::vector<Value> results = evaluate_node(node, pointers, outputs);
+  for (size_t i = 0; i < outputs.size(); ++i) outputs[i] = Fact::of(results[i]);
+}
+
+}  // namespace
+
+Graph specialize(Graph graph, const std::vector<Shape>& input_shapes) {
+  for (size_t i = 0; i < input_shapes.size(); ++i) {
+    Fact& fact = graph.values[graph.inputs[i]].fact;
+    if (fact.type.is_tensor()) fact.shape = input_shapes[i];
+  }
+  for (const Node& node : graph.nodes) {
+    try {
+      const std::vector<const Fact*> inputs = graph.input_facts(node);
+      std::vector<Fact> outputs = infer_outputs(node, inputs);
+      fold_if_small(node, inputs, outputs);
+      for (size_t i = 0; i < outputs.size(); ++i) graph.values[node.outputs[i]].fact = std::move(outputs[i]);
+    } catch (const Error&) {
+      break;
+    }
+  }
+  for (const Node& node : graph.nodes) {
+    for (const ValueId output : node.outputs) graph.values[output].fact.contents = {};
+  }
+  return graph;
+}
+
+std::optional<InputShapes> shapes_for_display(const Model& model, const InputOptions& options) {
+  const ValueReader reader = input_reader(model, options);
+  for (size_t i = 0; i < reader.required; ++i) {
+    if (reader.ports[i].kind == ValueKind::kTensor && !reader.ports[i].shape) return std::nullopt;
+  }
+  return guess_shapes(model.inputs(), std::vector<std::optional<Shape>>(reader.required), options);
+}
+
+}  // namespace infer
