@@ -5,8 +5,8 @@
 #include <cstdint>
 #include <new>
 
+#include "core/fail.h"
 #include "core/limits.h"
-#include "core/shape.h"
 
 namespace infer {
 namespace {
@@ -29,6 +29,10 @@ std::shared_ptr<std::byte> allocate(size_t bytes) {
   auto* block = static_cast<std::byte*>(::operator new(bytes + kAlignment));
   return {block + (-reinterpret_cast<uintptr_t>(block) % kAlignment),
           [block](std::byte*) { ::operator delete(block); }};
+}
+
+std::shared_ptr<std::byte> reserve_huge_pages(size_t bytes) {
+  return allocate_huge((bytes + kHugePage - 1) / kHugePage * kHugePage);
 }
 
 }  // namespace infer

@@ -13,4 +13,7 @@ inline constexpr size_t kHugePage = size_t{2} << 20;
 /// touch for the first time and to stream through.
 std::shared_ptr<std::byte> allocate(size_t bytes);
 
+/// The same in whole huge pages, which take no memory until they are touched. The caller checks the limit.
+std::shared_ptr<std::byte> reserve_huge_pages(size_t bytes);
+
 }  // namespace infer

@@ -63,10 +63,9 @@ class CpuExecution final : public Execution {
     if (plan.arena_bytes > arena_bytes_) {
       // A decoder's plans grow a little at every step; the spare room is only address space until it is used.
       const int64_t bytes = arena_ ? plan.arena_bytes + plan.arena_bytes / 2 : plan.arena_bytes;
-      const ScopedLimits already_checked(bytes + kHugePage, 0);
       arena_.reset();
       arena_bytes_ = 0;
-      arena_ = allocate(bytes > static_cast<int64_t>(kHugePage / 2) ? round_up(bytes, kHugePage) : bytes);
+      arena_ = bytes > static_cast<int64_t>(kHugePage / 4) ? reserve_huge_pages(bytes) : allocate(bytes);
       arena_bytes_ = bytes;
     }
     bases_.resize(plan.buffers.size());

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <cstddef>
+
+#include "kernels/cpu/image.h"
+#include "kernels/cpu/integer_results.h"
+#include "kernels/cpu/product.h"
+
+namespace infer::cpu {
+
+/// Whether an instruction set multiplies unsigned by signed bytes into 32-bit sums. AVX2's vpmaddubsw does not count:
+/// it saturates at 16 bits. Without such an instruction the operands are widened to 16 bits.
+constexpr bool multiplies_bytes(Isa isa) { return isa == Isa::kAvx2Vnni || isa == Isa::kAvx512Vnni; }
+
+/// The exact int32 product of a left operand in the form `operand` with weights packed for that form.
+template <Isa>
+struct IntegerGemmKernel {
+  static void run(const Product& product, Operand operand, const std::byte* a, const std::byte* packed,
+                  const IntegerResults& results);
+};
+
+struct IntegerWeights {
+  WeightLayout layout;
+  int64_t taps_per_run = 1;  ///< Each run of this many taps is padded with zeros to whole words.
+  Operand operand = Operand::kBytes;
+  bool is_signed = true;
+
+  int64_t runs() const { return layout.taps / taps_per_run; }
+  int64_t run_words() const { return ceil_div(taps_per_run * layout.channels * size_of(operand), 4); }
+};
+
+/// Packs 8-bit weights less their columns' zero points, which must leave signed bytes for Operand::kBytes. Also gives
+/// each column's sum.
+template <Isa>
+struct IntegerPackKernel {
+  static void run(const IntegerWeights& form, const std::byte* weights, const int32_t* zero_points, std::byte* packed,
+                  int32_t* column_sums);
+};
+
+}  // namespace infer::cpu

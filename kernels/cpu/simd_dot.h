@@ -1,0 +1,55 @@
+#pragma once
+
+// The integer multiply-adds of the register tile. Highway has neither in a form that keeps a lane's products together.
+
+#include "kernels/cpu/simd.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace infer::cpu {
+inline namespace HWY_NAMESPACE {
+
+/// Adds the two products of each lane's 16-bit halves.
+struct ShortDot {
+  using Word = int32_t;
+  using Vector = Ints;
+
+  static HWY_INLINE Ints multiply_add(Ints a, Ints b, Ints sum) {
+#if HWY_ARCH_X86
+    // In assembly, because GCC reorders a chain of integer additions and then runs out of registers.
+    Ints products = a;
+    if constexpr (kIsa == Isa::kPortable) {
+      asm("pmaddwd %2, %1\n\tpaddd %1, %0" : "+x"(sum.raw), "+&x"(products.raw) : "x"(b.raw));
+    } else {
+      asm("vpmaddwd %3, %2, %1\n\tvpaddd %1, %0, %0" : "+v"(sum.raw), "=&v"(products.raw) : "v"(a.raw), "v"(b.raw));
+    }
+    return sum;
+#else
+    const auto low = [](Ints pair) INFER_INLINE { return hn::ShiftRight<16>(hn::ShiftLeft<16>(pair)); };
+    return sum + low(a) * low(b) + hn::ShiftRight<16>(a) * hn::ShiftRight<16>(b);
+#endif
+  }
+};
+
+#if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX2
+/// Adds the four products of each lane's bytes, unsigned in `a` and signed in `b`. Written in assembly, so that the
+/// rest of the file needs no VNNI and runs on processors without it.
+struct ByteDot {
+  using Word = int32_t;
+  using Vector = Ints;
+
+  static HWY_INLINE Ints multiply_add(Ints a, Ints b, Ints sum) {
+    if constexpr (kIsa == Isa::kAvx512) {
+      asm("vpdpbusd %2, %1, %0" : "+v"(sum.raw) : "v"(a.raw), "v"(b.raw));
+    } else {
+      asm("%{vex%} vpdpbusd %2, %1, %0" : "+x"(sum.raw) : "x"(a.raw), "x"(b.raw));
+    }
+    return sum;
+  }
+};
+#else
+using ByteDot = ShortDot;  // Never chosen: see multiplies_bytes().
+#endif
+
+}  // namespace HWY_NAMESPACE
+}  // namespace infer::cpu
+HWY_AFTER_NAMESPACE();

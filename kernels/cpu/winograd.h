@@ -1,0 +1,55 @@
+#pragma once
+
+#include <cstddef>
+
+#include "kernels/cpu/float_results.h"
+#include "kernels/cpu/image.h"
+#include "kernels/cpu/product.h"
+
+namespace infer::cpu {
+
+/// A 3x3 convolution with unit strides as Winograd's F(m x m, 3 x 3): (m + 2)^2 products for m^2 outputs rather than
+/// 9 m^2, at the price of weights that many ninths as large.
+struct Winograd {
+  Winograd(const Images& input, int64_t output_channels, int outputs_per_tile, Isa isa, int team);
+
+  int64_t positions() const { return int64_t{side + 2} * (side + 2); }
+  /// Floats from one position's matrix to the next. The odd line keeps the matrices out of each other's cache sets.
+  int64_t input_stride() const { return block_tiles * input_pitch + 16; }
+  int64_t sums_stride() const { return block_tiles * width + 16; }
+  int64_t scratch_floats() const {
+    return positions() * ((shares_input ? blocks : threads) * input_stride() + threads * sums_stride());
+  }
+
+  Images images;
+  int64_t columns;
+  int side;  ///< m: 2 or 4.
+  int threads;
+  int64_t width;  ///< Of a panel.
+  int64_t input_pitch;
+  int64_t tiles_down;
+  int64_t tiles_across;
+  int64_t tiles;
+  int64_t blocks;
+  int64_t block_tiles;
+  /// With few tiles all threads transform the input first and then split the weights. Otherwise each takes whole blocks
+  /// of tiles through all three stages, in its own cache.
+  bool shares_input;
+};
+
+/// The side of the quickest tile for this convolution, or 0 if the direct one is quicker.
+int choose_winograd_side(const Images& images, int64_t columns, Isa isa);
+
+/// Turns weights that PackKernel has packed into [panel][position][channel][column].
+template <Isa>
+struct WinogradPackKernel {
+  static void run(int side, int64_t channels, int64_t columns, const float* packed, float* transformed);
+};
+
+template <Isa>
+struct WinogradKernel {
+  static void run(const Winograd& plan, const float* x, const float* transformed, float* scratch,
+                  const FloatResults& results);
+};
+
+}  // namespace infer::cpu
