@@ -68,8 +68,7 @@ std::optional<RepeatedHeads> share_repetition(Match& match, const SizeTracker& t
 
 /// The shape of x, with `heads` in place of the axes between the first and the last two.
 ValueId shape_with_heads(Match& match, ValueId x, const Shape& heads) {
-  return match.add(Concat{}, {match.add(ShapeOf{0, 1}, {x}), match.add_constant(Tensor::of({std::ssize(heads)}, heads)),
-                              match.add(ShapeOf{-2}, {x})});
+  return match.add(Concat{}, {match.add(ShapeOf{0, 1}, {x}), match.add_integers(heads), match.add(ShapeOf{-2}, {x})});
 }
 
 void broadcast_groups(Match match, const SizeTracker& tracker, const Found<ScaledDotProduct>& attention) {
@@ -89,7 +88,7 @@ void broadcast_groups(Match match, const SizeTracker& tracker, const Found<Scale
       match.decline("the mask may differ from head to head");
       return;
     }
-    if (shape->size() == 4) mask = match.add(Unsqueeze{}, {mask, match.add_constant(Tensor::of<int64_t>({1}, {1}))});
+    if (shape->size() == 4) mask = match.add(Unsqueeze{}, {mask, match.add_integers({1})});
   }
   const Reshape reshape{.allow_zero = true};
   std::vector<ValueId> inputs = {match.add(reshape, {q, shape_with_heads(match, q, {k->heads, k->group})}),
@@ -104,10 +103,10 @@ void broadcast_groups(Match match, const SizeTracker& tracker, const Found<Scale
 void simplify_attention_operands(Rewriter& rewriter) {
   SizeTracker tracker;
   rewriter.sweep([&](Match match) {
-    tracker.visit(match);
+    if (tracker.visit(match)) return;
     if (const Found<ScaledDotProduct> attention = match.root_as<ScaledDotProduct>()) {
       broadcast_groups(match, tracker, attention);
-    } else if (match.root_as<Reshape>() && match.constant(match.root().outputs[0]) == nullptr) {
+    } else if (match.root_as<Reshape>()) {
       transpose_directly(match, tracker);
     }
   });

@@ -94,6 +94,13 @@ std::optional<Epilogue> compose(const Epilogue& first, const Epilogue& second) {
   return both;
 }
 
+/// (x - mean) * scale is exact for an x near the mean. x * scale - mean * scale is not, if that mean is large.
+bool would_cancel(const Epilogue& first, const Epilogue& second, const Epilogue& both) {
+  constexpr float kLargestShift = 64;
+  return !first.shift.empty() && !second.scale.empty() &&
+         std::ranges::any_of(both.shift, [](float shift) { return std::abs(shift) > kLargestShift; });
+}
+
 bool absorb_stage(Match match) {
   const Node* host = match.producer(match.root().inputs[0]);
   const std::optional<Stage> first = own_stage(match, host);
@@ -110,6 +117,9 @@ bool absorb_stage(Match match) {
   }
   std::optional<Epilogue> both = compose(first->epilogue, second->epilogue);
   if (!both) return match.decline("the merged coefficients are not finite");
+  if (host->layer.is<ScaleShift>() && would_cancel(first->epilogue, second->epilogue, *both)) {
+    return match.decline("scaling a large shift would lose digits");
+  }
   const int axis = first->axis == kAnyAxis ? second->axis : first->axis;
   return match.replace(with_stage(host->layer, {std::move(*both), axis}), host->inputs);
 }
@@ -122,8 +132,10 @@ bool absorb_residual(Match match, ValueId result, ValueId residual) {
   match.take(*host);
   if (!stage->epilogue.activation.is_none()) return match.decline("an activation comes before the sum");
   // Equal shapes are the kernels' fast case. Sizes that are unknown here may yet differ, which the layers allow.
+  const auto looks_equal = [](int64_t a, int64_t b) { return may_equal(a, b) && (a == 1) == (b == 1); };
   const Shape* shape = match.shape(result);
-  if (shape == nullptr || match.shape(residual) == nullptr || *shape != *match.shape(residual)) {
+  const Shape* other = match.shape(residual);
+  if (shape == nullptr || other == nullptr || !std::ranges::equal(*shape, *other, looks_equal)) {
     return match.decline("the two summands differ in shape");
   }
   stage->epilogue.activation = match.root_as<Binary>()->activation;

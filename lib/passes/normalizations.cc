@@ -2,7 +2,9 @@
 // same axes, as the LayerNormalization of y. Either then absorbs a Mul by its scale and an Add of its bias.
 
 #include <algorithm>
+#include <numeric>
 
+#include "layers/movement.h"
 #include "layers/normalization.h"
 #include "layers/reduce.h"
 #include "passes/arithmetic.h"
@@ -51,6 +53,21 @@ ValueId take_power(Match& match, ValueId id, double exponent) {
   return node->inputs[divides_one ? 1 : 0];
 }
 
+template <class L>
+bool normalize(Match& match, ValueId x, const std::vector<int64_t>& axes, float epsilon) {
+  if (are_last_axes(axes)) return match.replace(L{axes.front(), epsilon}, {x});
+  if (axes.size() > 1 || match.shape(x) == nullptr) return match.decline("it does not normalise over the last axes");
+  // Convolutions keep their channels last in memory, so these Transposes move nothing.
+  const int rank = rank_of(*match.shape(x));
+  Transpose there{Shape(rank)};
+  std::iota(there.perm.begin(), there.perm.end(), 0);
+  Transpose back = there;
+  const int axis = normalize_axis(axes.front(), rank);
+  std::rotate(there.perm.begin() + axis, there.perm.begin() + axis + 1, there.perm.end());
+  std::rotate(back.perm.begin() + axis, back.perm.end() - 1, back.perm.end());
+  return match.replace(std::move(back), {match.add(L{-1, epsilon}, {match.add(std::move(there), {x})})});
+}
+
 /// Tries x / sqrt(radicand).
 bool fuse_normalization(Match match, ValueId x, ValueId radicand) {
   const std::optional<Affine> sum = as_affine(match, match.producer(radicand));
@@ -58,8 +75,6 @@ bool fuse_normalization(Match match, ValueId x, ValueId radicand) {
   match.take(*match.producer(radicand));
   const std::optional<Mean> variance = take_mean(match, sum->x);
   if (!variance || take_power(match, variance->x, 2) != x) return false;
-  if (!are_last_axes(variance->axes)) return match.decline("it does not normalise over the last axes");
-  const int64_t axis = variance->axes.front();
   const auto epsilon = static_cast<float>(sum->shift);
 
   if (const Found<Binary> centred = as_binary(match.producer(x), BinaryOp::kSub)) {
@@ -67,11 +82,11 @@ bool fuse_normalization(Match match, ValueId x, ValueId radicand) {
     whole.take(*centred.node);
     const std::optional<Mean> mean = take_mean(whole, centred.input(1));
     if (mean && mean->x == centred.input(0) && mean->axes == variance->axes &&
-        whole.replace(LayerNormalization{axis, epsilon}, {mean->x})) {
+        normalize<LayerNormalization>(whole, mean->x, mean->axes, epsilon)) {
       return true;
     }
   }
-  return match.replace(RMSNormalization{axis, epsilon}, {x});
+  return normalize<RMSNormalization>(match, x, variance->axes, epsilon);
 }
 
 /// Tries x * factor.

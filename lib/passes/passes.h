@@ -12,6 +12,7 @@ void fix_clip_bounds(Rewriter& rewriter);
 void absorb_large_tables(Rewriter& rewriter);
 void fold_weights(Rewriter& rewriter);
 void fuse_normalizations(Rewriter& rewriter);
+void fuse_group_normalizations(Rewriter& rewriter);
 void fuse_gated_activations(Rewriter& rewriter);
 void fuse_attention(Rewriter& rewriter);
 void simplify_attention_operands(Rewriter& rewriter);

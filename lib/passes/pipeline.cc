@@ -34,6 +34,7 @@ constexpr auto kPasses = std::to_array<Pass>({
     {"fold-weights", fold_weights, true},
     // Formulas, while their scalar operations still stand as written.
     {"normalizations", fuse_normalizations},
+    {"group-normalizations", fuse_group_normalizations},
     {"gated-activations", fuse_gated_activations},
     {"attention", fuse_attention},
     {"attention-operands", simplify_attention_operands},

@@ -195,6 +195,7 @@ bool Match::replace(Layer layer, std::vector<ValueId> inputs) {
   rewriter_->release(std::exchange(node.inputs, std::move(inputs)));
   node.layer = std::move(layer);
   node.origins = gather_origins();
+  for (Rewriter::Slot* helper : rewriter_->helpers_) helper->node.origins = node.origins;
   const auto first = std::ranges::find(members_, true, &Member::inner);
   if (first != members_.end()) node.name = first->slot->node.name;
   rewriter_->near_miss_.reset();

@@ -132,6 +132,7 @@ class Match {
   }
 
   ValueId add_constant(const Tensor& contents);
+  ValueId add_integers(const std::vector<int64_t>& list) { return add_constant(Tensor::of({std::ssize(list)}, list)); }
   /// Adds a node before the root, for the replacement to read. If nothing comes to read it, it goes again.
   ValueId add(Layer layer, std::vector<ValueId> inputs);
 

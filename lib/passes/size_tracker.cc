@@ -134,30 +134,29 @@ void SizeTracker::settle_reshape(Match& match, const Sizes& target) {
     }
     constant = known;
   }
-  const ValueId settled = match.add_constant(Tensor::of({std::ssize(constant)}, constant));
-  match.replace(Reshape{}, {data, settled});
+  match.replace(Reshape{}, {data, match.add_integers(constant)});
   refine_shape(match, std::move(known));
 }
 
-void SizeTracker::visit(Match& match) {
+bool SizeTracker::visit(Match& match) {
   const Node& node = match.root();
   const ValueId output = node.outputs[0];
   if (is_short_list(match.graph().fact(output))) {
     std::optional<Sizes> sizes = compute(match);
-    if (!sizes) return;
+    if (!sizes) return false;
     std::vector<int64_t> values;
     for (const Size& size : *sizes) {
       if (size.value) values.push_back(*size.value);
     }
     if (values.size() == sizes->size()) {
       match.fold({from_vector(match.dtype(output), *match.shape(output), values)});
-    } else {
-      lists_.emplace(output, std::move(*sizes));
+      return true;
     }
-    return;
+    lists_.emplace(output, std::move(*sizes));
+    return false;
   }
   const auto target = lists_.find(node.input(1));
-  if (target == lists_.end()) return;
+  if (target == lists_.end()) return false;
   if (node.layer.is<Reshape>()) {
     settle_reshape(match, target->second);
   } else if (node.layer.is<Expand>() && match.shape(node.inputs[0]) != nullptr) {
@@ -165,6 +164,7 @@ void SizeTracker::visit(Match& match) {
     for (const Size& size : target->second) known.push_back(size.value >= 0 ? *size.value : kUnknown);
     refine_shape(match, broadcast_shapes(*match.shape(node.inputs[0]), known));
   }
+  return false;
 }
 
 }  // namespace infer

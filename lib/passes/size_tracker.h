@@ -22,8 +22,8 @@ class SizeTracker {
   using Sizes = std::vector<Size>;
 
   /// Shown every node in running order. Folds one that picks only known sizes, and tells a Reshape or an Expand what is
-  /// known of its target.
-  void visit(Match& match);
+  /// known of its target. Returns whether it folded the root.
+  bool visit(Match& match);
 
   /// A tensor's sizes; none if its rank is unknown.
   static Sizes shape_of(const Match& match, ValueId tensor);

@@ -63,6 +63,11 @@ TEST_CASE_FIXTURE(Network, "a result that is needed elsewhere is not fused away"
   SUBCASE("as its own residual") { CHECK(layers(plus(y, y)) == "Conv Add"); }
 }
 
+TEST_CASE_FIXTURE(Network, "a residual of unknown size may turn out to broadcast") {
+  const ValueId y = conv(dynamic_input(random({1, 3, 5, 4})));
+  CHECK(layers(plus(y, dynamic_input(random({3, 4, 1, 4})))) == "Conv");
+}
+
 TEST_CASE_FIXTURE(Network, "fusion leaves shared weights as they are") {
   const ValueId x = input({1, 3, 4, 4});
   const ValueId weights = constant({4, 3, 1, 1});
@@ -90,6 +95,10 @@ TEST_CASE_FIXTURE(Network, "arithmetic that a ScaleShift would change stays") {
   SUBCASE("it is rounded") {
     const ValueId x = input(Tensor::of<float>({3}, {41, 82, 164}));
     CHECK(layers(apply(UnaryOp::kFloor, over(x, scalar(41)))) == "Div Floor");
+  }
+  SUBCASE("a large mean is subtracted first") {
+    const ValueId x = input(Tensor::of<float>({2}, {1000001, 999998}));
+    CHECK(layers(over(minus(x, scalar(1e6F)), scalar(3))) == "ScaleShift ScaleShift");
   }
   SUBCASE("infinity") {
     const ValueId x = input(Tensor::of<float>({2}, {0, 3}));

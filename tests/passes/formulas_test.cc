@@ -3,6 +3,7 @@
 #include "layers/attention.h"
 #include "layers/gemm.h"
 #include "layers/movement.h"
+#include "layers/normalization.h"
 #include "layers/reduce.h"
 #include "layers/shape_of.h"
 #include "layers/softmax.h"
@@ -99,8 +100,9 @@ TEST_CASE_FIXTURE(Normalizations, "LayerNormalization is recognised") {
     CHECK(layers(times(standardized({2}, {2}), constant({5, 1}))) == "LayerNormalization ScaleShift");
   }
   SUBCASE("nor a mean over other axes") { CHECK(layers(standardized({1}, {2})) == "ReduceMean Sub RMSNormalization"); }
-  SUBCASE("nor a middle axis") {
-    output(standardized({1}, {1}));
+  SUBCASE("over channels") { CHECK(layers(standardized({1}, {1})) == "Transpose LayerNormalization Transpose"); }
+  SUBCASE("but not over two axes at the front") {
+    output(standardized({0, 1}, {0, 1}));
     CHECK(Rewritten(*this).declined("normalizations") == "it does not normalise over the last axes");
   }
 }
@@ -111,6 +113,18 @@ TEST_CASE_FIXTURE(Normalizations, "RMSNormalization is recognised") {
   SUBCASE("by Div") { factor = over(scalar(1), deviation(x, {-1})); }
   SUBCASE("by Pow") { factor = power(plus(scalar(0.01F), mean(times(x, x), {-1})), -0.5F); }
   CHECK(layers(times(constant({6}), times(x, factor))) == "RMSNormalization");
+}
+
+TEST_CASE_FIXTURE(Normalizations, "GroupNormalization is recognised") {
+  const ValueId picture = dynamic_input(random({2, 6, 3, 5}));
+  graph.values[picture].fact.shape->at(1) = 6;
+  const auto normalize = [&](int64_t groups) {
+    const ValueId grouped = add(Reshape{}, {picture, integers({0, groups, -1})});
+    const ValueId y = add(GroupNormalization{}, {grouped, constant({groups}), constant({groups})});
+    return add(Reshape{}, {y, add(ShapeOf{}, {picture})});
+  };
+  SUBCASE("in whole channels") { CHECK(layers(normalize(3)) == "GroupNormalization"); }
+  SUBCASE("but not in parts of them") { CHECK(layers(normalize(5)) == "Reshape InstanceNormalization Shape Reshape"); }
 }
 
 struct Heads : Formulas {
@@ -153,6 +167,28 @@ TEST_CASE_FIXTURE(Heads, "what only resembles attention stays") {
     CHECK(layers(product(weights, v)) == "MatMul Softmax MatMul");
     CHECK(Rewritten(*this).declined("attention") == "\"Softmax_1:0\" is an output of the graph");
   }
+}
+
+TEST_CASE_FIXTURE(Heads, "attention takes several masks") {
+  const ValueId filled = add(Where{}, {input({4, 6}, DType::kBool), product(q, k), infinitely_low});
+  CHECK(layers(product(softmax(plus(input({6}), plus(filled, input({2, 1, 1, 6})))), v)) ==
+        "Where Add Add ScaledDotProduct");
+}
+
+TEST_CASE("attention is recognised in shifted windows") {
+  const auto layers = [](const Shape& bias, const Shape& windows, const Shape& mask) {
+    Heads net;
+    const ValueId scores = net.plus(net.product(net.input({6, 2, 4, 5}), net.input({6, 2, 5, 4})), net.constant(bias));
+    const ValueId masked = net.plus(net.add(Reshape{}, {scores, net.integers(windows)}), net.constant(mask));
+    return net.layers(
+        net.product(net.softmax(net.add(Reshape{}, {masked, net.integers({-1, 2, 4, 4})})), net.input({6, 2, 4, 7})));
+  };
+  const std::string unfused = "MatMul Add Reshape Add Reshape Softmax MatMul";
+  CHECK(layers({1, 2, 4, 4}, {2, 3, 2, 4, 4}, {1, 3, 1, 4, 4}) ==
+        "Reshape Reshape Reshape Add ScaledDotProduct Reshape");
+  CHECK(layers({6, 1, 4, 4}, {2, 3, 2, 4, 4}, {1, 3, 1, 4, 4}) == unfused);
+  CHECK(layers({2, 4, 4}, {4, 3, 4, 4}, {3, 4, 4}) == unfused);
+  CHECK(layers({2, 4, 4}, {6, 2, 8, 2}, {8, 2}) == unfused);
 }
 
 struct Decoder : Heads {
