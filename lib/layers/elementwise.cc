@@ -160,7 +160,7 @@ void Clip::evaluate(Evaluation& node) {
     const T low = node.has_input(1) ? to_scalar<T>(node.input(1)) : bottom_of<T>();
     const T high = node.has_input(2) ? to_scalar<T>(node.input(2)) : top_of<T>();
     std::vector<T> values = node.read<T>(0);
-    for (T& value : values) value = std::min(std::max(value, low), high);
+    for (T& value : values) value = smaller_of(larger_of(value, low), high);
     node.write(0, values);
   });
 }

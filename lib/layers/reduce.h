@@ -3,12 +3,11 @@
 #include <optional>
 #include <vector>
 
+#include "core/operations.h"
 #include "graph/layer.h"
 
 // Layers that combine the elements along axes.
 namespace infer {
-
-enum class ReduceOp : uint8_t { kSum, kMean, kProd, kMin, kMax, kL1, kL2, kSumSquare, kLogSum, kLogSumExp };
 
 /// Inputs: data, optional axes. NaN wins in kMin and kMax.
 struct Reduce {

@@ -1,0 +1,217 @@
+// Data movement as views where it can be, and else as strided copies.
+
+#include "layers/movement.h"
+
+#include <array>
+#include <cstring>
+
+#include "backends/cpu/lower/moving.h"
+#include "backends/cpu/rules.h"
+#include "core/arithmetic.h"
+#include "core/parallel.h"
+#include "layers/generate.h"
+
+namespace infer::cpu {
+namespace {
+
+// For a new shape that only splits axes, or belongs to a row-major view.
+View regrouped(const View& view, const Shape& shape) {
+  std::optional<View> result = view.reshaped(shape);
+  if (!result) fail(ErrorKind::kFailure, "a view of shape {} cannot be seen as {}", show(view.shape), show(shape));
+  return *std::move(result);
+}
+
+template <class L>
+bool plan_reshape(const L&, Planner& planner) {
+  const Shape& shape = planner.output_shape(0);
+  std::optional<View> view = planner.input(0).reshaped(shape);
+  planner.alias(0, view ? *std::move(view) : regrouped(planner.input(0, row_major(planner.facts().rank(0))), shape));
+  return true;
+}
+
+bool plan_transpose(const Transpose& layer, Planner& planner) {
+  planner.alias(0, planner.input(0).transposed(layer.permutation(planner.facts().rank(0))));
+  return true;
+}
+
+bool plan_split(const Split& layer, Planner& planner) {
+  const View x = planner.input(0);
+  const int axis = normalize_axis(layer.axis, x.rank());
+  int64_t first = 0;
+  for (size_t part = 0; part < planner.facts().output_count(); ++part) {
+    const int64_t count = planner.output_shape(part)[axis];
+    planner.alias(part, x.sliced(axis, first, count));
+    first += count;
+  }
+  return true;
+}
+
+bool plan_slice(const Slice&, Planner& planner) {
+  View view = planner.input(0);
+  const std::vector<AxisRange> ranges = Slice::ranges(planner.facts());
+  for (int axis = 0; axis < view.rank(); ++axis) {
+    const auto [first, count, step] = ranges[axis];
+    if (count != view.shape[axis] || step != 1) view = view.sliced(axis, first, count, step);
+  }
+  planner.alias(0, std::move(view));
+  return true;
+}
+
+bool plan_expand(const Expand&, Planner& planner) {
+  planner.alias(0, planner.input(0).broadcast_to(planner.output_shape(0)));
+  return true;
+}
+
+bool plan_constant_of_shape(const ConstantOfShape& layer, Planner& planner) {
+  planner.alias(0, planner.constant(layer.value.reshaped({})).broadcast_to(planner.output_shape(0)));
+  return true;
+}
+
+bool plan_tile(const Tile&, Planner& planner) {
+  const Shape& shape = planner.output_shape(0);
+  if (may_broadcast_to(planner.shape(0), shape)) return plan_expand({}, planner);
+  if (2 * rank_of(shape) > kMaxRank) return false;
+  // Each axis becomes two: the repeats, over which the input is broadcast, and its own.
+  const View x = planner.input(0);
+  View from = {x.buffer, x.offset, x.dtype};
+  for (int axis = 0; axis < x.rank(); ++axis) {
+    from.shape.insert(from.shape.end(), {shape[axis] / x.shape[axis], x.shape[axis]});
+    from.strides.insert(from.strides.end(), {0, x.strides[axis]});
+  }
+  planner.copy(from, regrouped(planner.output(0, x.order()), from.shape));
+  return true;
+}
+
+bool plan_block_shuffle(const BlockShuffle& layer, Planner& planner) {
+  const View x = planner.input(0);
+  const View from = regrouped(x, layer.split_shape(x.shape)).transposed(layer.permutation());
+  const Order order = x.is_dense(row_major(4)) ? row_major(4) : channels_last(4);
+  planner.copy(from, regrouped(planner.output_rows(0, order), from.shape));
+  return true;
+}
+
+// Where the `count` positions of one border come from, given what they surround.
+View border_source(PadMode mode, const View& inside, int axis, int64_t count, bool at_end) {
+  const int64_t length = inside.shape[axis];
+  if (mode == PadMode::kReflect) return inside.sliced(axis, at_end ? length - 2 : count, count, -1);
+  if (mode == PadMode::kWrap) return inside.sliced(axis, at_end ? 0 : length - count, count);
+  Shape shape = inside.shape;
+  shape[axis] = count;
+  return inside.sliced(axis, at_end ? length - 1 : 0, 1).broadcast_to(shape);
+}
+
+View pad_value(Planner& planner) {
+  const Inference& facts = planner.facts();
+  if (facts.has_input(2) && element_count(facts.shape(2)) == 1) return regrouped(planner.input(2), {});
+  return planner.constant(zeros(facts.dtype(0), {}));
+}
+
+// The input goes to the middle of the output, which then grows its borders axis by axis.
+bool plan_pad(const Pad& layer, Planner& planner) {
+  std::vector<int64_t> pads = Pad::pads(planner.facts()).value_or(std::vector<int64_t>());
+  View x = planner.input(0);
+  const int rank = x.rank();
+  if (std::ssize(pads) != 2 * rank) return false;
+  for (int axis = 0; axis < rank; ++axis) {
+    const int64_t cropped = std::max<int64_t>(-pads[axis], 0);
+    const int64_t length = x.shape[axis] - cropped + std::min<int64_t>(pads[axis + rank], 0);
+    const int64_t widest = std::max(pads[axis], pads[axis + rank]);
+    if (length <= 0 || (layer.mode == PadMode::kReflect && widest >= length) ||
+        (layer.mode == PadMode::kWrap && widest > length)) {
+      return false;
+    }
+    x = x.sliced(axis, cropped, length);
+    pads[axis] += cropped;
+  }
+  if (x.shape == planner.output_shape(0)) {
+    planner.alias(0, std::move(x));
+    return true;
+  }
+  const Order order = x.order();
+  const View y = planner.output(0, order);
+  View filled = y;
+  for (int axis = 0; axis < rank; ++axis) filled = filled.sliced(axis, pads[axis], x.shape[axis]);
+  planner.copy(x, filled);
+  const View value = layer.mode == PadMode::kConstant ? pad_value(planner) : View();
+  for (auto axis = order.rbegin(); axis != order.rend(); ++axis) {
+    const View inside = filled;
+    filled.offset -= pads[*axis] * y.strides[*axis] * y.element_size();
+    filled.shape[*axis] = y.shape[*axis];
+    for (const bool at_end : {false, true}) {
+      const int64_t count = pads[at_end ? *axis + rank : *axis];
+      if (count <= 0) continue;
+      const View border = filled.sliced(*axis, at_end ? y.shape[*axis] - count : 0, count);
+      planner.copy(layer.mode == PadMode::kConstant ? value.broadcast_to(border.shape)
+                                                    : border_source(layer.mode, inside, *axis, count, at_end),
+                   border);
+    }
+  }
+  return true;
+}
+
+bool plan_trilu(const Trilu& layer, Planner& planner) {
+  if (planner.facts().has_input(1) && planner.facts().dtype(1) != DType::kInt64) return false;
+  const Order order = row_major(planner.facts().rank(0));
+  const View x = planner.input(0, order);
+  const View k = planner.input(1);
+  const View y = planner.output(0, order);
+  planner.step("trilu", [=](const Memory& memory) {
+    const int64_t diagonal = k.buffer < 0 ? 0 : *memory.at<int64_t>(k);
+    const int64_t columns = y.shape.back();
+    const int64_t size = y.element_size();
+    parallel_for(y.size() / columns, grain_for(columns), [&](int64_t begin, int64_t end) {
+      for (int64_t row = begin; row < end; ++row) {
+        const AxisRange kept = layer.kept(row % y.shape[y.rank() - 2], columns, diagonal);
+        const int64_t first = (row * columns + kept.first) * size;
+        std::memset(memory.at<std::byte>(y) + row * columns * size, 0, columns * size);
+        std::memcpy(memory.at<std::byte>(y) + first, memory.at<std::byte>(x) + first, kept.count * size);
+      }
+    });
+  });
+  return true;
+}
+
+template <class T, class Wide>
+bool plan_range_of(Planner& planner) {
+  const auto start = to_scalar<Wide>(*planner.facts().contents(0));
+  const auto delta = to_scalar<Wide>(*planner.facts().contents(2));
+  planner.step("range", [=, y = planner.output(0, row_major(1))](const Memory& memory) {
+    T* values = memory.at<T>(y);
+    for (int64_t i = 0, size = y.shape[0]; i < size; ++i) {
+      values[i] = static_cast<T>(sum_of(start, product_of(static_cast<Wide>(i), delta)));
+    }
+  });
+  return true;
+}
+
+bool plan_range(const Range&, Planner& planner) {
+  switch (planner.facts().dtype(0)) {
+    case DType::kFloat32: return plan_range_of<float, double>(planner);
+    case DType::kInt32: return plan_range_of<int32_t, int64_t>(planner);
+    case DType::kInt64: return plan_range_of<int64_t, int64_t>(planner);
+    default: return false;
+  }
+}
+
+constexpr auto kRules = std::to_array<KernelRule>({
+    moving<Reshape, plan_reshape<Reshape>>(),
+    moving<Flatten, plan_reshape<Flatten>>(),
+    moving<Squeeze, plan_reshape<Squeeze>>(),
+    moving<Unsqueeze, plan_reshape<Unsqueeze>>(),
+    moving<Transpose, plan_transpose>(),
+    moving<Split, plan_split>(),
+    moving<Slice, plan_slice>(),
+    moving<Expand, plan_expand>(),
+    moving<ConstantOfShape, plan_constant_of_shape>(),
+    moving<Tile, plan_tile>(),
+    moving<BlockShuffle, plan_block_shuffle>(),
+    moving<Pad, plan_pad>(),
+    moving<Trilu, plan_trilu>(),
+    moving<Range, plan_range>(),
+});
+
+}  // namespace
+
+KernelRules movement_kernels() { return kRules; }
+
+}  // namespace infer::cpu
