@@ -4,6 +4,10 @@ namespace infer::cpu {
 
 Kernel lower(const Lowering& lowering) {
   static const std::vector<KernelRules> families = {
+      reduce_kernels(),
+      movement_kernels(),
+      indexing_kernels(),
+      elementwise_kernels(),
       activation_kernels(),
       attention_kernels(),
       block_quantized_kernels(),

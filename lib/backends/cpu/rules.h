@@ -8,6 +8,10 @@ namespace infer::cpu {
 Kernel lower(const Lowering& lowering);
 
 // One family for each file in lower/.
+KernelRules reduce_kernels();
+KernelRules movement_kernels();
+KernelRules indexing_kernels();
+KernelRules elementwise_kernels();
 KernelRules activation_kernels();
 KernelRules attention_kernels();
 KernelRules block_quantized_kernels();

@@ -10,6 +10,7 @@
 #include "core/arithmetic.h"
 #include "core/parallel.h"
 #include "layers/generate.h"
+#include "layers/identity.h"
 
 namespace infer::cpu {
 namespace {
@@ -19,6 +20,12 @@ View regrouped(const View& view, const Shape& shape) {
   std::optional<View> result = view.reshaped(shape);
   if (!result) fail(ErrorKind::kFailure, "a view of shape {} cannot be seen as {}", show(view.shape), show(shape));
   return *std::move(result);
+}
+
+bool plan_identity(const Identity&, Planner& planner) {
+  if (!planner.facts().input(0).type.is_tensor()) return false;
+  planner.alias(0, planner.input(0));
+  return true;
 }
 
 template <class L>
@@ -194,6 +201,7 @@ bool plan_range(const Range&, Planner& planner) {
 }
 
 constexpr auto kRules = std::to_array<KernelRule>({
+    moving<Identity, plan_identity>(),
     moving<Reshape, plan_reshape<Reshape>>(),
     moving<Flatten, plan_reshape<Flatten>>(),
     moving<Squeeze, plan_reshape<Squeeze>>(),
