@@ -7,7 +7,7 @@ These operators have no standard: they mean what ONNX Runtime computes, so it gi
 import argparse
 import itertools
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -32,6 +32,7 @@ class Case:
     outputs: Sequence[int] = (0,)
     constants: Sequence[int] = ()
     domain: str = "com.microsoft"
+    same_as: "Case | None" = None  # For a form that ONNX Runtime only runs on a GPU.
 
 
 def floats(*shape: int) -> Array:
@@ -83,6 +84,11 @@ def multi_head_cases() -> Iterator[Case]:
     past = floats(2, BATCH, HEADS, PAST, DEPTH)
     yield case("past", *keys_and_values, floats(3 * HIDDEN), *masks, *past, outputs=(0, 1, 2), unidirectional=1)
     yield case("scores", *keys_and_values, None, None, None, *past, outputs=(0, 1, 2, 3))
+    packed = floats(BATCH, TOKENS, HEADS, 3, DEPTH)
+    parts = [packed[:, :, :, part].reshape(BATCH, TOKENS, HIDDEN) for part in range(3)]
+    apart = Case("apart", "MultiHeadAttention", parts, {"num_heads": HEADS})
+    yield replace(apart, name="packed", inputs=[packed], same_as=apart)
+    yield replace(apart, name="packed_keys", inputs=[parts[0], packed[:, :, :, 1:]], same_as=apart)
 
 
 def group_query_cases() -> Iterator[Case]:
@@ -97,6 +103,7 @@ def group_query_cases() -> Iterator[Case]:
 
     tables = floats(2, 32, DEPTH // 2)
     yield case("prompt", TOKENS, [TOKENS, TOKENS], 0, *tables, do_rotary=1)
+    yield case("padded_prompt", TOKENS, [TOKENS, 4], 20, *tables, do_rotary=1)
     yield case("step", 1, [PAST + 1, 3], PAST, *tables, do_rotary=1, rotary_interleaved=1)
     yield case("step_in_buffer", 1, [9, 4], 20, softcap=0.5, scale=0.7)
     yield case("second_prompt_packed", 6, [13], 20, *tables, do_rotary=1, local_window_size=4)
@@ -181,7 +188,7 @@ def output_type(case: Case, index: int) -> int:
     return TensorProto.INT32 if (case.op_type, index) == ("EmbedLayerNormalization", 1) else TensorProto.FLOAT
 
 
-def write_case(case: Case, folder: Path) -> None:
+def model_and_feeds(case: Case) -> tuple[bytes, dict[str, Array]]:
     given = {f"x{index}": value for index, value in enumerate(case.inputs) if value is not None}
     constants = {name: value for name, value in given.items() if int(name[1:]) in case.constants}
     feeds = {name: value for name, value in given.items() if name not in constants}
@@ -200,9 +207,13 @@ def write_case(case: Case, folder: Path) -> None:
         [numpy_helper.from_array(value, name) for name, value in constants.items()],
     )
     opsets = [helper.make_opsetid("", 21), helper.make_opsetid("com.microsoft", 1)]
-    model = helper.make_model(graph, opset_imports=opsets, ir_version=10).SerializeToString()
-    results = onnxruntime.InferenceSession(model, providers=["CPUExecutionProvider"]).run(None, feeds)
+    return helper.make_model(graph, opset_imports=opsets, ir_version=10).SerializeToString(), feeds
 
+
+def write_case(case: Case, folder: Path) -> None:
+    oracle, oracle_feeds = model_and_feeds(case.same_as or case)
+    results = onnxruntime.InferenceSession(oracle, providers=["CPUExecutionProvider"]).run(None, oracle_feeds)
+    model, feeds = model_and_feeds(case)
     data_set = folder / "test_data_set_0"
     data_set.mkdir(parents=True, exist_ok=True)
     (folder / "model.onnx").write_bytes(model)
@@ -215,7 +226,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("dir", type=Path, metavar="DIR")
     root = parser.parse_args().dir
-    families = attention_cases, multi_head_cases, group_query_cases, rotary_cases, n_bit_cases, normalization_cases
+    families = (attention_cases, multi_head_cases, group_query_cases, rotary_cases, n_bit_cases, normalization_cases)
     cases = [case for family in (*families, fused_cases) for case in family()]
     for case in cases:
         write_case(case, root / f"{case.op_type}_{case.name}")

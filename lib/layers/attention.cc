@@ -189,6 +189,7 @@ void ScaledDotProduct::describe(Params& params) const {
 }
 
 Shape shape_by_heads(Dims shape, int64_t heads) {
+  require(shape.empty() || shape.back() != 0, "the heads of {} have no channels", show(shape));
   if (shape.size() == 4) return {shape.begin(), shape.end()};
   require(shape.size() == 3, "expected [B, H, S, D] or [B, S, H * D], found {}", show(shape));
   require(heads > 0, "an input of rank 3 needs a positive number of heads, found {}", heads);
