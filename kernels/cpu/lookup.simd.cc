@@ -27,13 +27,13 @@ void LookupKernel<kTarget>::run(const uint8_t* table, const uint8_t* x, uint8_t*
   int64_t at = 0;
   // SSSE3 has no blend, which leaves the shuffles slower than plain loads.
   if constexpr (HWY_TARGET != HWY_SSSE3) {
-    // Highway's loads of 128 bits want them aligned.
-    alignas(16) std::array<uint8_t, 256> entries;
-    if (size >= kByteLanes) std::memcpy(entries.data(), table, entries.size());
-    for (; at + kByteLanes <= size; at += kByteLanes) {
-      const Bytes indices = hn::LoadU(ByteTag(), x + at);
-      hn::StoreU(look_up<4>(entries.data(), indices & hn::Set(ByteTag(), 15), indices), ByteTag(), y + at);
-    }
+    const auto look_up_vector = [&](int64_t count) INFER_INLINE {
+      const Bytes indices = load_first(ByteTag(), x + at, count);
+      store_first(look_up<4>(table, indices & hn::Set(ByteTag(), 15), indices), ByteTag(), y + at, count);
+      at += count;
+    };
+    while (at + kByteLanes <= size) look_up_vector(kByteLanes);
+    if (kIsa == Isa::kAvx512 && at < size) look_up_vector(size - at);
   }
   for (; at < size; ++at) y[at] = table[x[at]];
 }

@@ -9,6 +9,7 @@
 #include "layers/activate.h"
 #include "layers/cast.h"
 #include "layers/conv.h"
+#include "layers/dequantize_packed.h"
 #include "layers/elementwise.h"
 #include "layers/gemm.h"
 #include "layers/integer_sums.h"
@@ -34,6 +35,11 @@ void import_quantize(NodeImport& node) {
 
 void import_dequantize(NodeImport& node) {
   node.emit(DequantizeLinear{import_granularity(node), node.dtype("output_dtype", DType::kUndefined)});
+}
+
+void import_packed(NodeImport& node) {
+  node.emit(DequantizePacked{PackedFormat::named(node.text("format")), node.integers("shape"),
+                             node.dtype("output_dtype", DType::kUndefined)});
 }
 
 /// The input at `first`, by the scale and the zero point that follow it.
@@ -182,6 +188,7 @@ constexpr std::string_view kBytes = "int8, uint8";
 constexpr auto kRules = std::to_array<ImportRule>({
     {"QuantizeLinear", kQuantized, import_quantize},
     {"DequantizeLinear", kQuantized, import_dequantize},
+    {"DequantizePacked", "uint8", import_packed},
     {"DynamicQuantizeLinear", "float32", [](NodeImport& node) { node.emit(DynamicQuantizeLinear{}); }},
     {"QLinearConv", kBytes, import_conv},
     {"QLinearMatMul", "int8, uint8, float8", import_matmul},

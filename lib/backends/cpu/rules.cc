@@ -4,18 +4,14 @@ namespace infer::cpu {
 
 Kernel lower(const Lowering& lowering) {
   static const std::vector<KernelRules> families = {
-      reduce_kernels(),
-      movement_kernels(),
-      indexing_kernels(),
-      elementwise_kernels(),
-      activation_kernels(),
-      attention_kernels(),
-      block_quantized_kernels(),
-      linear_attention_kernels(),
-      concat_kernels(),
-      normalization_kernels(),
-      pool_kernels(),
-      scale_shift_kernels(),
+      reduce_kernels(),          movement_kernels(),
+      indexing_kernels(),        elementwise_kernels(),
+      activation_kernels(),      attention_kernels(),
+      block_quantized_kernels(), linear_attention_kernels(),
+      concat_kernels(),          integer_elementwise_kernels(),
+      integer_norm_kernels(),    integer_reduction_kernels(),
+      normalization_kernels(),   pool_kernels(),
+      quantize_kernels(),        scale_shift_kernels(),
       softmax_kernels(),
   };
   for (const KernelRules family : families) {

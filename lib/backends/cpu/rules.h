@@ -17,8 +17,12 @@ KernelRules attention_kernels();
 KernelRules block_quantized_kernels();
 KernelRules concat_kernels();
 KernelRules linear_attention_kernels();
+KernelRules integer_elementwise_kernels();
+KernelRules integer_norm_kernels();
+KernelRules integer_reduction_kernels();
 KernelRules normalization_kernels();
 KernelRules pool_kernels();
+KernelRules quantize_kernels();
 KernelRules scale_shift_kernels();
 KernelRules softmax_kernels();
 
