@@ -4,9 +4,11 @@
 #include "kernels/cpu/image.h"
 #include "kernels/cpu/integer_results.h"
 
-// Convolutions over one or two axes with one filter for each channel. Weights are floats, as [tap][channel] with the
-// channels rounded up to whole vectors.
+// Convolutions over one or two axes with one filter for each channel. Weights are floats, as [tap][channel].
 namespace infer::cpu {
+
+/// From one tap's weights to the next: whole vectors of any width.
+constexpr int64_t depthwise_pitch(int64_t channels) { return (channels + 15) / 16 * 16; }
 
 template <Isa>
 struct DepthwiseKernel {

@@ -64,7 +64,7 @@ void convolve_strip(const Images& images, const Strip strip, const float* weight
   const Io io = shared_io;
   const AxisWindow x = images.x();
   const int64_t pitch = images.pitch;
-  const int64_t weight_pitch = round_up(images.channels, kLanes);
+  const int64_t weight_pitch = depthwise_pitch(images.channels);
   const int64_t tap_row_pitch = images.y().dilation * x.input * pitch;
   const auto convolve = [&](int64_t channel, int64_t count, const auto& is_inside) INFER_INLINE {
     StripSums sums;

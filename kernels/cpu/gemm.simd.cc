@@ -2,18 +2,13 @@
 
 #include "core/parallel.h"
 #include "kernels/cpu/processor.h"
+#include "kernels/cpu/simd_dot.h"
 #include "kernels/cpu/simd_math.h"
 #include "kernels/cpu/simd_tile.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace infer::cpu {
 namespace {
-
-struct FloatDot {
-  using Word = float;
-  using Vector = Floats;
-  static HWY_INLINE Floats multiply_add(Floats a, Floats b, Floats sum) { return hn::MulAdd(a, b, sum); }
-};
 
 // One pass of a tile over a part of the depth. Later passes add to what earlier ones stored, as their residual.
 struct Pass {

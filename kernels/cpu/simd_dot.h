@@ -1,12 +1,18 @@
 #pragma once
 
-// The integer multiply-adds of the register tile. Highway has neither in a form that keeps a lane's products together.
+// The multiply-adds of the register tile. Highway has neither integer one in a form that keeps a lane's products together.
 
 #include "kernels/cpu/simd.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace infer::cpu {
 inline namespace HWY_NAMESPACE {
+
+struct FloatDot {
+  using Word = float;
+  using Vector = Floats;
+  static HWY_INLINE Floats multiply_add(Floats a, Floats b, Floats sum) { return hn::MulAdd(a, b, sum); }
+};
 
 /// Adds the two products of each lane's 16-bit halves.
 struct ShortDot {

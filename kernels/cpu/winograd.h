@@ -40,10 +40,10 @@ struct Winograd {
 /// The side of the quickest tile for this convolution, or 0 if the direct one is quicker.
 int choose_winograd_side(const Images& images, int64_t columns, Isa isa);
 
-/// Turns weights that PackKernel has packed into [panel][position][channel][column].
+/// Like PackKernel, but transforms each filter, and packs as [panel][position][channel][column].
 template <Isa>
 struct WinogradPackKernel {
-  static void run(int side, int64_t channels, int64_t columns, const float* packed, float* transformed);
+  static void run(int side, const WeightLayout& layout, const std::byte* weights, const float* scales, float* packed);
 };
 
 template <Isa>

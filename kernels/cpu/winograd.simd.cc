@@ -4,6 +4,7 @@
 #include "kernels/cpu/gemm.h"
 #include "kernels/cpu/simd_math.h"
 #include "kernels/cpu/simd_tile.h"
+#include "kernels/cpu/simd_transpose.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace infer::cpu {
@@ -218,30 +219,47 @@ void convolve(const Winograd& plan, const float* x, const float* transformed, fl
   });
 }
 
+// Transforms the filters of one vector of columns.
 template <int kSide>
-void transform_weights(int64_t channels, int64_t columns, const float* packed, float* transformed) {
+void transform_weights(const WeightLayout& layout, int64_t column, const std::byte* weights, const float* scales,
+                       float* packed) {
   constexpr int kSpan = kSide + 2;
-  parallel_for(ceil_div(columns, kPanelWidth), 1, [&](int64_t begin, int64_t end) {
-    for (int64_t first = begin * kPanelWidth; first < end * kPanelWidth; first += kPanelWidth) {
-      const int64_t matrix = channels * std::min(kPanelWidth, round_up(columns - first, kLanes));
-      const float* from = packed + first * 9 * channels;
-      float* to = transformed + first * kSpan * kSpan * channels;
-      for (int64_t at = 0; at < matrix; at += kLanes) {
-        transform_square<3, kSpan>(
-            [](const Line<3>& line) INFER_INLINE { return Transforms<kSide>::weights(line); },
-            [&](int row, int column) INFER_INLINE { return load(from + (row * 3 + column) * matrix + at); },
-            [&](int row, int column, Floats value) INFER_INLINE { store(value, to + (row * kSpan + column) * matrix + at); });
-      }
+  const int64_t panel = column / kPanelWidth * kPanelWidth;
+  const int64_t width = std::min(kPanelWidth, round_up(layout.columns - panel, kLanes));
+  const int64_t columns = layout.columns - column;
+  const int64_t pitch = 4 * layout.column_stride;
+  const Floats scale = scales != nullptr ? load(scales + column, columns) : splat(1.0F);
+  float* strip = packed + panel * kSpan * kSpan * layout.channels + column - panel;
+  for (int64_t first = 0; first < layout.channels; first += kLanes) {
+    const int64_t channels = std::min(kLanes, layout.channels - first);
+    std::array<Square, 9> filters;
+    for (int64_t at = 0; at < 9 * channels; at += kLanes) {
+      filters[at / kLanes] = load_transposed(weights + column * pitch + 4 * (9 * first + at), pitch, columns, 9 * channels - at);
     }
-  });
+    for (int64_t channel = 0; channel < channels; ++channel) {
+      transform_square<3, kSpan>(
+          [](const Line<3>& line) INFER_INLINE { return Transforms<kSide>::weights(line); },
+          [&](int y, int x) INFER_INLINE {
+            const int64_t at = 9 * channel + 3 * y + x;
+            return filters[at / kLanes][at % kLanes] * scale;
+          },
+          [&](int y, int x, Floats value) INFER_INLINE {
+            store(value, strip + ((y * kSpan + x) * layout.channels + first + channel) * width);
+          });
+    }
+  }
 }
 
 }  // namespace
 
 template <Isa kTarget>
-void WinogradPackKernel<kTarget>::run(int side, int64_t channels, int64_t columns, const float* packed,
-                                      float* transformed) {
-  (side == 2 ? transform_weights<2> : transform_weights<4>)(channels, columns, packed, transformed);
+void WinogradPackKernel<kTarget>::run(int side, const WeightLayout& layout, const std::byte* weights, const float* scales,
+                                      float* packed) {
+  parallel_for(ceil_div(layout.columns, kLanes), kPanelVectors, [&](int64_t begin, int64_t end) {
+    for (int64_t strip = begin; strip < end; ++strip) {
+      (side == 2 ? transform_weights<2> : transform_weights<4>)(layout, strip * kLanes, weights, scales, packed);
+    }
+  });
 }
 
 template <Isa kTarget>

@@ -1,0 +1,124 @@
+#include "layers/conv.h"
+
+#include <array>
+
+#include "backends/cpu/lower/bias.h"
+#include "backends/cpu/lower/convolution_plan.h"
+#include "backends/cpu/matrix_product.h"
+#include "backends/cpu/rules.h"
+#include "kernels/cpu/depthwise.h"
+#include "kernels/cpu/gemm.h"
+#include "kernels/cpu/winograd.h"
+
+namespace infer::cpu {
+namespace {
+
+std::shared_ptr<PackedWeights> pack_for_winograd(const Tensor& weights, int side, Isa isa, std::vector<float> scales) {
+  const WeightLayout layout = WeightLayout::convolution(weights.shape(), 1);
+  const int64_t words = packed_words(isa, 1, layout.columns, layout.channels);
+  const auto pack = [=, scales = std::move(scales)](const std::byte* source, std::byte* packed) {
+    select<WinogradPackKernel>(isa)(side, layout, source, scales.empty() ? nullptr : scales.data(),
+                                    reinterpret_cast<float*>(packed));
+  };
+  return std::make_shared<PackedWeights>(weights, 4 * words * (side + 2) * (side + 2), pack);
+}
+
+class ConvKernel {
+ public:
+  explicit ConvKernel(const Lowering& lowering) : conv_(lowering.layer<Conv>()), isa_(lowering.target.isa) {
+    const Tensor* weights = lowering.constant(Conv::kWeights);
+    if (weights == nullptr || weights->rank() < 3 || weights->size() == 0) return;
+    const std::vector<float> scales = scales_for(weights->shape()[0]);
+    if (is_depthwise(weights->shape(), conv_.group)) {
+      depthwise_ = depthwise_weights(
+          *weights, [&](int64_t channel, float weight) { return weight * conv_.epilogue.scale_at(channel); });
+      return;
+    }
+    direct_ = pack_weights(*weights, WeightLayout::convolution(weights->shape(), conv_.group), isa_, scales);
+    // Each form is only packed if a plan chooses it.
+    if (conv_.group == 1 && lowering.target.workload == Workload::kManyRuns) {
+      winograd_ = {pack_for_winograd(*weights, 2, isa_, scales), pack_for_winograd(*weights, 4, isa_, scales)};
+    }
+  }
+
+  bool operator()(Planner& planner) const {
+    std::optional<Images> images = images_of(planner, conv_.window);
+    const int rank = planner.facts().rank(Conv::kX);
+    const int64_t channels = planner.shape(Conv::kWeights)[0];
+    if (!images || result_shape(*images, channels, rank) != planner.output_shape(0)) return false;
+
+    const Order order = channels_last(rank);
+    const View x = planner.input_rows(Conv::kX, order);
+    images->pitch = x.row_pitch(order).value();
+    const View bias = folded_bias(planner, conv_.epilogue, Conv::kBias, 1, channels);
+    const View residual = residual_rows(planner, Conv::kResidual, order);
+    const BoundResults results({planner.output_rows(0, order), order, bias, residual, conv_.epilogue.activation});
+    if (depthwise_.defined()) {
+      plan_depthwise(planner, *images, x, results);
+    } else if (const int side = winograd_[0] ? choose_winograd_side(*images, channels, isa_) : 0; side != 0) {
+      plan_winograd(planner, Winograd(*images, channels, side, isa_, planner.target().threads), x, results);
+    } else {
+      plan_direct(planner, *images, x, results);
+    }
+    return true;
+  }
+
+ private:
+  std::vector<float> scales_for(int64_t channels) const { return channel_scales(conv_.epilogue, 1, channels); }
+
+  void plan_depthwise(Planner& planner, const Images& images, const View& x, const BoundResults& results) const {
+    planner.step("depthwise", [=, kernel = select<DepthwiseKernel>(isa_),
+                               weights = depthwise_.values<float>().data()](const Memory& memory) {
+      kernel(images, memory.at<float>(x), weights, results.at(memory));
+    });
+  }
+
+  void plan_winograd(Planner& planner, const Winograd& plan, const View& x, const BoundResults& results) const {
+    const View scratch = planner.scratch(DType::kFloat32, {plan.scratch_floats()});
+    planner.step(plan.side == 2 ? "winograd-2x2" : "winograd-4x4",
+                 [=, kernel = select<WinogradKernel>(isa_),
+                  weights = winograd_[plan.side / 4]->use_in(planner)](const Memory& memory) {
+                   kernel(plan, memory.at<float>(x), reinterpret_cast<const float*>(weights(memory)),
+                          memory.at<float>(scratch), results.at(memory));
+                 });
+  }
+
+  void plan_direct(Planner& planner, const Images& images, View x, const BoundResults& results) const {
+    const Shape& shape = planner.shape(Conv::kWeights);
+    const Weights weights = direct_ ? direct_->use_in(planner)
+                                    : pack_at_run_time(planner, planner.input(Conv::kWeights, row_major(x.rank())),
+                                                       WeightLayout::convolution(shape, conv_.group), scales_for(shape[0]));
+    const bool staged = is_padded(images);
+    if (staged) {
+      const View room = staging_room(planner, images, Operand::kFloats);
+      planner.step("pad", [=, kernel = select<StageKernel>(isa_)](const Memory& memory) {
+        kernel(images, Operand::kFloats, {}, memory.at<std::byte>(x), memory.at<std::byte>(room));
+      });
+      x = room;
+    }
+    const bool joined = joins_taps(conv_.window, conv_.group) && (staged || images.pitch == images.channels);
+    planner.step("conv-gemm", [=, kernel = select<GemmKernel>(isa_),
+                               product = convolution_product(images, shape[0], conv_.group, joined, Operand::kFloats,
+                                                             staged)](const Memory& memory) {
+      kernel(product, memory.at<float>(x), weights(memory), results.at(memory));
+    });
+  }
+
+  const Conv& conv_;
+  Isa isa_;
+  Tensor depthwise_;
+  std::shared_ptr<PackedWeights> direct_;
+  std::array<std::shared_ptr<PackedWeights>, 2> winograd_;
+};
+
+Kernel lower_conv(const Lowering& lowering) {
+  return lowering.dtype(Conv::kX) == DType::kFloat32 ? Kernel(ConvKernel(lowering)) : Kernel();
+}
+
+constexpr auto kRules = std::to_array<KernelRule>({{Conv::kType, lower_conv}});
+
+}  // namespace
+
+KernelRules conv_kernels() { return kRules; }
+
+}  // namespace infer::cpu

@@ -1,0 +1,187 @@
+#include "layers/gemm.h"
+
+#include <array>
+#include <utility>
+
+#include "backends/cpu/lower/bias.h"
+#include "backends/cpu/lower/convolution_plan.h"
+#include "backends/cpu/matrix_product.h"
+#include "backends/cpu/rules.h"
+#include "core/parallel.h"
+#include "kernels/cpu/gemm.h"
+#include "layers/products.h"
+
+namespace infer::cpu {
+namespace {
+
+constexpr size_t kNoInput = SIZE_MAX;
+
+// Input `index` with one of its last two axes contiguous, as PackKernel needs.
+View right_operand(Planner& planner, size_t index) {
+  View view = planner.input(index);
+  const int rank = view.rank();
+  const auto is_contiguous = [&](int axis) { return axis >= 0 && (view.strides[axis] == 1 || view.shape[axis] == 1); };
+  return is_contiguous(rank - 1) || is_contiguous(rank - 2) ? view : planner.input(index, row_major(rank));
+}
+
+// Of the [depth, columns] matrix in the last two axes.
+WeightLayout layout_of(const View& b) {
+  const int depth = b.rank() - 2;
+  const int column = depth + 1;
+  return {.columns = b.shape[column],
+          .channels = b.shape[depth],
+          .column_stride = b.shape[column] == 1 ? 1 : b.strides[column],
+          .depth_stride = b.shape[depth] == 1 ? 1 : b.strides[depth]};
+}
+
+class GemmLowering {
+ public:
+  explicit GemmLowering(const Lowering& lowering) : gemm_(lowering.layer<Gemm>()) {
+    const Tensor* b = lowering.constant(Gemm::kB);
+    if (b == nullptr || b->rank() != 2) return;
+    const int64_t columns = b->shape()[gemm_.trans_b ? 0 : 1];
+    const WeightLayout layout = WeightLayout::matrix(b->shape()[gemm_.trans_b ? 1 : 0], columns, gemm_.trans_b);
+    packed_ = pack_weights(*b, layout, lowering.target.isa, channel_scales(gemm_.epilogue, gemm_.alpha, columns));
+  }
+
+  bool operator()(Planner& planner) const {
+    const Shape& shape = planner.output_shape(0);
+    if (matrix_product_shape(planner.shape(Gemm::kA), planner.shape(Gemm::kB), gemm_.trans_a, gemm_.trans_b) != shape) {
+      return false;
+    }
+    const int64_t columns = shape.back();
+    const Order order = row_major(rank_of(shape));
+    const View a = gemm_.trans_a ? planner.input_rows(Gemm::kA, {1, 0}).transposed({1, 0}) : left_operand(planner, Gemm::kA);
+
+    // As in the reference, a C that beta makes void is not read.
+    const bool has_c = planner.facts().has_input(Gemm::kC) && gemm_.beta != 0;
+    const Dims c_shape = has_c ? Dims(planner.shape(Gemm::kC)) : Dims();
+    const bool c_has_rows = !c_shape.empty() && element_count(c_shape) != c_shape.back();
+    const View bias = folded_bias(planner, gemm_.epilogue, has_c && !c_has_rows ? size_t{Gemm::kC} : kNoInput, gemm_.beta, columns);
+    View residual = residual_rows(planner, Gemm::kResidual, order);
+    if (c_has_rows) residual = add_c(planner, residual, order);
+    plan_product(planner, a, weights(planner), {planner.output_rows(0, order), order, bias, residual, gemm_.epilogue.activation});
+    return true;
+  }
+
+ private:
+  Weights weights(Planner& planner) const {
+    if (packed_) return packed_->use_in(planner);
+    View b = right_operand(planner, Gemm::kB);
+    if (gemm_.trans_b) b = b.transposed({1, 0});
+    return pack_at_run_time(planner, b, layout_of(b), channel_scales(gemm_.epilogue, gemm_.alpha, b.shape[1]));
+  }
+
+  // A C that differs from row to row joins the residual, scaled and at the result's size.
+  View add_c(Planner& planner, const View& residual, const Order& order) const {
+    const Shape& shape = planner.output_shape(0);
+    const int64_t columns = shape.back();
+    const std::vector<float> scales = channel_scales(gemm_.epilogue, gemm_.beta, columns);
+    const bool alone = residual.buffer < 0;
+    if (const Tensor* contents = planner.facts().contents(Gemm::kC); contents != nullptr && alone) {
+      const std::vector<float> c = to_vector<float>(*contents);
+      Tensor whole(DType::kFloat32, shape);
+      for_each_broadcast(shape, contents->shape(), [&, out = whole.values<float>()](int64_t at, int64_t from) {
+        out[at] = scales.empty() ? c[from] : c[from] * scales[at % columns];
+      });
+      return planner.constant(whole);
+    }
+    View c = residual_rows(planner, Gemm::kC, order);
+    if (alone && scales.empty()) return c;
+    View sum = planner.scratch(DType::kFloat32, shape);
+    planner.step("gemm-c", [=, c_pitch = c.row_pitch(order).value(),
+                            residual_pitch = alone ? 0 : residual.row_pitch(order).value(),
+                            rows = sum.size() / columns](const Memory& memory) {
+      parallel_for(rows, grain_for(4 * columns), [&](int64_t begin, int64_t end) {
+        for (int64_t row = begin; row < end; ++row) {
+          for (int64_t column = 0; column < columns; ++column) {
+            const float term = memory.at<float>(c)[row * c_pitch + column] * (scales.empty() ? 1 : scales[column]);
+            memory.at<float>(sum)[row * columns + column] =
+                alone ? term : term + memory.at<float>(residual)[row * residual_pitch + column];
+          }
+        }
+      });
+    });
+    return sum;
+  }
+
+  const Gemm& gemm_;
+  std::shared_ptr<PackedWeights> packed_;
+};
+
+View with_axis(View view, int axis) {
+  view.shape.insert(view.shape.begin() + axis, 1);
+  view.strides.insert(view.strides.begin() + axis, 1);
+  return view;
+}
+
+// Each matrix of b is packed and multiplied by one thread if there are matrices enough, and else by all in turn.
+void plan_batches(Planner& planner, View a, View b, const View& y, const std::vector<float>& scales) {
+  const Shape batches = broadcast_shapes(Dims(a.shape).first(a.rank() - 2), Dims(b.shape).first(b.rank() - 2));
+  for (View* operand : {&a, &b}) {
+    Shape shape = batches;
+    shape.insert(shape.end(), operand->shape.end() - 2, operand->shape.end());
+    *operand = operand->broadcast_to(shape);
+  }
+  const Target& target = planner.target();
+  const WeightLayout layout = layout_of(b);
+  const int64_t rows = a.shape.end()[-2];
+  const Product product{.rows = RowMap::matrix(rows, 4 * a.strides.end()[-2]), .depth = layout.channels, .columns = layout.columns};
+  const int64_t packed_bytes = 4 * packed_words(target.isa, 1, layout.columns, layout.channels);
+  const View rooms = planner.scratch(DType::kUint8, {target.threads, packed_bytes});
+  const int64_t count = element_count(batches);
+  const int64_t grain = count < target.threads ? count : grain_for((rows + 8) * layout.channels * layout.columns / 8);
+  planner.step("batched-gemm", [=, pack = select<PackKernel>(target.isa),
+                                multiply = select<GemmKernel>(target.isa)](const Memory& memory) {
+    parallel_for(count, grain, [&](int64_t begin, int64_t end) {
+      std::byte* packed = memory.at<std::byte>(rooms) + thread_index() * packed_bytes;
+      const float* packed_matrix = nullptr;
+      for (int64_t batch = begin; batch < end; ++batch) {
+        const float* left = memory.at<float>(a);
+        const float* right = memory.at<float>(b);
+        for (int64_t axis = std::ssize(batches) - 1, rest = batch; axis >= 0; rest /= batches[axis--]) {
+          left += rest % batches[axis] * a.strides[axis];
+          right += rest % batches[axis] * b.strides[axis];
+        }
+        if (std::exchange(packed_matrix, right) != right) {
+          pack(layout, reinterpret_cast<const std::byte*>(right), scales.empty() ? nullptr : scales.data(), packed);
+        }
+        multiply(product, left, packed, {.y = memory.at<float>(y) + batch * rows * layout.columns, .pitch = layout.columns});
+      }
+    });
+  });
+}
+
+bool plan_matmul(Planner& planner, float alpha) {
+  View a = left_operand(planner, 0);
+  View b = right_operand(planner, 1);
+  if (a.rank() == 1) a = with_axis(a, 0);
+  if (b.rank() == 1) b = with_axis(b, 1);
+  const int64_t columns = b.shape.back();
+  const std::vector<float> scales = channel_scales({}, alpha, columns);
+  const View y = planner.output(0, row_major(rank_of(planner.output_shape(0))));
+  if (element_count(b.shape, 0, b.rank() - 2) != 1) {
+    plan_batches(planner, a, b, y, scales);
+  } else {
+    plan_product(planner, a, pack_at_run_time(planner, b, layout_of(b), scales),
+                 {y.reshaped({y.size() / columns, columns}).value(), row_major(2)});
+  }
+  return true;
+}
+
+Kernel lower_gemm(const Lowering& lowering) {
+  return lowering.dtype(Gemm::kA) == DType::kFloat32 ? Kernel(GemmLowering(lowering)) : Kernel();
+}
+
+Kernel lower_matmul(const Lowering& lowering) {
+  if (lowering.dtype(0) != DType::kFloat32) return {};
+  return [alpha = lowering.layer<MatMul>().alpha](Planner& planner) { return plan_matmul(planner, alpha); };
+}
+
+constexpr auto kRules = std::to_array<KernelRule>({{Gemm::kType, lower_gemm}, {MatMul::kType, lower_matmul}});
+
+}  // namespace
+
+KernelRules gemm_kernels() { return kRules; }
+
+}  // namespace infer::cpu
