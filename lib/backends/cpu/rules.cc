@@ -12,6 +12,17 @@ Kernel lower(const Lowering& lowering) {
       integer_norm_kernels(),    integer_reduction_kernels(),
       normalization_kernels(),   pool_kernels(),
       quantize_kernels(),        scale_shift_kernels(),
+      activation_kernels(),
+      attention_kernels(),
+      block_quantized_kernels(),
+      linear_attention_kernels(),
+      concat_kernels(),
+      conv_kernels(),
+      gemm_kernels(),
+      integer_product_kernels(),
+      normalization_kernels(),
+      pool_kernels(),
+      scale_shift_kernels(),
       softmax_kernels(),
   };
   for (const KernelRules family : families) {
