@@ -39,7 +39,7 @@ void import_dequantize(NodeImport& node) {
 
 void import_packed(NodeImport& node) {
   node.emit(DequantizePacked{PackedFormat::named(node.text("format")), node.integers("shape"),
-                             node.dtype("output_dtype", DType::kUndefined)});
+                             node.dtype("output_dtype", DType::kFloat32)});
 }
 
 /// The input at `first`, by the scale and the zero point that follow it.
