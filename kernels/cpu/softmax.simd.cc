@@ -31,18 +31,28 @@ void softmax_row(const float* x, float* y, int64_t length) {
   if (whole < length) store(tail * factor, y + whole, length - whole);
 }
 
+/// The largest terms of a sum of exponentials, which are 1, are counted apart, or they would swallow a small rest, and
+/// with it a logarithm near zero.
+HWY_INLINE Floats if_largest(Floats distance) { return hn::IfThenElseZero(distance == splat(0.0F), splat(1.0F)); }
+HWY_INLINE Floats exp_unless_largest(Floats distance) {
+  return hn::IfThenZeroElse(distance == splat(0.0F), exp(distance));
+}
+
 void log_softmax_row(const float* x, float* y, int64_t length) {
   const Floats largest = splat(max_of_row(x, length));
-  const double sum = sum_row(x, length, kMinusInfinity, [&](Floats v) INFER_INLINE { return exp(v - largest); });
-  const Floats logarithm = splat(static_cast<float>(std::log(sum)));
+  const double ones =
+      sum_row(x, length, kMinusInfinity, [&](Floats v) INFER_INLINE { return if_largest(v - largest); });
+  const double rest =
+      sum_row(x, length, kMinusInfinity, [&](Floats v) INFER_INLINE { return exp_unless_largest(v - largest); });
+  const Floats logarithm = splat(static_cast<float>(std::log1p(ones - 1 + rest)));
   for_each_vector(length,
                   [&](int64_t i, int64_t n) INFER_INLINE { store(load(x + i, n) - largest - logarithm, y + i, n); });
 }
 
-HWY_INLINE Floats log_of_lanes(Floats values) {
+HWY_INLINE Floats log1p_of_lanes(Floats values) {
   std::array<float, kLanes> lanes;
   store(values, lanes.data());
-  for (float& lane : lanes) lane = std::log(lane);
+  for (float& lane : lanes) lane = std::log1p(lane);
   return load(lanes.data());
 }
 
@@ -62,15 +72,17 @@ void SoftmaxColumnsKernel<kTarget>::run(bool log, const float* x, float* y, int6
     const int64_t end = first + length * stride;
     Floats largest = splat(kMinusInfinity);
     for (int64_t i = first; i < end; i += stride) largest = hn::Max(load(x + i, n), largest);
-    Floats sum = splat(0.0F);
+    Floats ones = splat(0.0F);
+    Floats rest = splat(0.0F);
     for (int64_t i = first; i < end; i += stride) {
       const Floats distance = load(x + i, n) - largest;
-      const Floats power = exp(distance);
-      sum += power;
-      store(log ? distance : power, y + i, n);
+      const Floats power = exp_unless_largest(distance);
+      ones += if_largest(distance);
+      rest += power;
+      store(log ? distance : power + if_largest(distance), y + i, n);
     }
-    const Floats factor = log ? splat(1.0F) : splat(1.0F) / sum;
-    const Floats logarithm = log ? log_of_lanes(sum) : splat(0.0F);
+    const Floats factor = log ? splat(1.0F) : splat(1.0F) / (ones + rest);
+    const Floats logarithm = log ? log1p_of_lanes(ones - splat(1.0F) + rest) : splat(0.0F);
     for (int64_t i = first; i < end; i += stride) store(hn::MulSub(load(y + i, n), factor, logarithm), y + i, n);
   });
 }

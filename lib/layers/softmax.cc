@@ -22,9 +22,13 @@ void Softmax::evaluate(Evaluation& node) const {
   std::vector<double> values = node.read<double>(0);
   change_lines(values, split(node.shape(0)), [this](std::span<double> line) {
     const double largest = *std::max_element(line.begin(), line.end());
-    double sum = 0;
-    for (const double x : line) sum += std::exp(x - largest);
-    for (double& x : line) x = log ? x - largest - std::log(sum) : std::exp(x - largest) / sum;
+    // The largest term, 1, is kept apart, or it would swallow a small rest, and with it a logarithm near zero.
+    double rest = 0;
+    int64_t ones = 0;
+    for (const double x : line) {
+      if (x - largest != 0 || ones++ > 0) rest += std::exp(x - largest);
+    }
+    for (double& x : line) x = log ? x - largest - std::log1p(rest) : std::exp(x - largest) / (1 + rest);
   });
   node.write(0, values);
 }

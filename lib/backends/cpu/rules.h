@@ -8,10 +8,6 @@ namespace infer::cpu {
 Kernel lower(const Lowering& lowering);
 
 // One family for each file in lower/.
-KernelRules reduce_kernels();
-KernelRules movement_kernels();
-KernelRules indexing_kernels();
-KernelRules elementwise_kernels();
 KernelRules activation_kernels();
 KernelRules attention_kernels();
 KernelRules block_quantized_kernels();
@@ -26,6 +22,16 @@ KernelRules integer_reduction_kernels();
 KernelRules normalization_kernels();
 KernelRules pool_kernels();
 KernelRules quantize_kernels();
+KernelRules conv_transpose_kernels();
+KernelRules elementwise_kernels();
+KernelRules indexing_kernels();
+KernelRules linear_attention_kernels();
+KernelRules movement_kernels();
+KernelRules normalization_kernels();
+KernelRules pool_kernels();
+KernelRules recurrent_kernels();
+KernelRules reduce_kernels();
+KernelRules resize_kernels();
 KernelRules scale_shift_kernels();
 KernelRules softmax_kernels();
 
