@@ -1,5 +1,6 @@
 #include "passes/arithmetic.h"
 
+#include <algorithm>
 #include <cmath>
 
 namespace infer {
@@ -119,6 +120,21 @@ Affine take_affine(Match& match, ValueId id) { return take_steps(match, id, as_a
 Affine take_scaling(Match& match, ValueId id) { return take_steps(match, id, as_scaling); }
 
 std::optional<Cubic> take_polynomial(Match& match, ValueId id, ValueId x) { return take_terms(match, id, x, 0); }
+
+std::optional<Reduction> take_reduction(Match& match, ReduceOp op, ValueId id) {
+  const Found<Reduce> reduce = match.take<Reduce>(id);
+  if (!reduce || reduce->op != op || !reduce->keep_dims) return std::nullopt;
+  const Tensor* axes = match.constant(reduce.input(1));
+  if (axes == nullptr || axes->size() == 0) return std::nullopt;
+  Reduction reduction{reduce.input(0), to_vector<int64_t>(*axes)};
+  const Shape* shape = match.shape(reduction.x);
+  for (int64_t& axis : reduction.axes) {
+    if (axis >= 0 && shape == nullptr) return std::nullopt;
+    if (axis >= 0) axis -= rank_of(*shape);
+  }
+  std::ranges::sort(reduction.axes);
+  return reduction;
+}
 
 bool is_float32_coefficient(double value) { return value == 0 || std::isnormal(static_cast<float>(value)); }
 

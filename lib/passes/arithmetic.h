@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "layers/elementwise.h"
+#include "layers/reduce.h"
 #include "passes/rewriter.h"
 
 // Exporters spell one formula in many ways. These read an expression for what it computes, whatever the order of its
@@ -48,6 +49,14 @@ using Cubic = std::array<double, 4>;
 
 /// The value as a polynomial in x, if a small expression makes it one.
 std::optional<Cubic> take_polynomial(Match& match, ValueId id, ValueId x);
+
+struct Reduction {
+  ValueId x;
+  std::vector<int64_t> axes;  ///< Counted from the back, ascending.
+};
+
+/// What the value reduces, if it does so by `op` over constant axes, and keeps them.
+std::optional<Reduction> take_reduction(Match& match, ReduceOp op, ValueId id);
 
 /// Whether the number survives becoming a float32 coefficient.
 bool is_float32_coefficient(double value);

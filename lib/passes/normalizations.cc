@@ -6,32 +6,11 @@
 
 #include "layers/movement.h"
 #include "layers/normalization.h"
-#include "layers/reduce.h"
 #include "passes/arithmetic.h"
 #include "passes/passes.h"
 
 namespace infer {
 namespace {
-
-struct Mean {
-  ValueId x;
-  std::vector<int64_t> axes;  ///< Counted from the back, ascending.
-};
-
-std::optional<Mean> take_mean(Match& match, ValueId id) {
-  const Found<Reduce> reduce = match.take<Reduce>(id);
-  if (!reduce || reduce->op != ReduceOp::kMean || !reduce->keep_dims) return std::nullopt;
-  const Tensor* axes = match.constant(reduce.input(1));
-  if (axes == nullptr || axes->size() == 0) return std::nullopt;
-  Mean mean{reduce.input(0), to_vector<int64_t>(*axes)};
-  const Shape* shape = match.shape(mean.x);
-  for (int64_t& axis : mean.axes) {
-    if (axis >= 0 && shape == nullptr) return std::nullopt;
-    if (axis >= 0) axis -= rank_of(*shape);
-  }
-  std::ranges::sort(mean.axes);
-  return mean;
-}
 
 bool are_last_axes(const std::vector<int64_t>& axes) {
   return axes.front() == -std::ssize(axes) && std::ranges::adjacent_find(axes) == axes.end();
@@ -73,14 +52,14 @@ bool fuse_normalization(Match match, ValueId x, ValueId radicand) {
   const std::optional<Affine> sum = as_affine(match, match.producer(radicand));
   if (!sum || sum->scale != 1) return false;
   match.take(*match.producer(radicand));
-  const std::optional<Mean> variance = take_mean(match, sum->x);
+  const std::optional<Reduction> variance = take_reduction(match, ReduceOp::kMean, sum->x);
   if (!variance || take_power(match, variance->x, 2) != x) return false;
   const auto epsilon = static_cast<float>(sum->shift);
 
   if (const Found<Binary> centred = as_binary(match.producer(x), BinaryOp::kSub)) {
     Match whole = match;
     whole.take(*centred.node);
-    const std::optional<Mean> mean = take_mean(whole, centred.input(1));
+    const std::optional<Reduction> mean = take_reduction(whole, ReduceOp::kMean, centred.input(1));
     if (mean && mean->x == centred.input(0) && mean->axes == variance->axes &&
         normalize<LayerNormalization>(whole, mean->x, mean->axes, epsilon)) {
       return true;

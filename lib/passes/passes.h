@@ -14,6 +14,7 @@ void fold_weights(Rewriter& rewriter);
 void fuse_normalizations(Rewriter& rewriter);
 void fuse_group_normalizations(Rewriter& rewriter);
 void fuse_gated_activations(Rewriter& rewriter);
+void fuse_softmaxes(Rewriter& rewriter);
 void fuse_attention(Rewriter& rewriter);
 void simplify_attention_operands(Rewriter& rewriter);
 void fuse_nbits_epilogues(Rewriter& rewriter);

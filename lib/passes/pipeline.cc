@@ -36,6 +36,7 @@ constexpr auto kPasses = std::to_array<Pass>({
     {"normalizations", fuse_normalizations},
     {"group-normalizations", fuse_group_normalizations},
     {"gated-activations", fuse_gated_activations},
+    {"softmaxes", fuse_softmaxes},
     {"attention", fuse_attention},
     {"attention-operands", simplify_attention_operands},
     // Layers absorb their neighbours.

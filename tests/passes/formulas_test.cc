@@ -127,6 +127,19 @@ TEST_CASE_FIXTURE(Normalizations, "GroupNormalization is recognised") {
   SUBCASE("but not in parts of them") { CHECK(layers(normalize(5)) == "Reshape InstanceNormalization Shape Reshape"); }
 }
 
+TEST_CASE_FIXTURE(Normalizations, "Softmax is recognised") {
+  const auto reduce = [&](ReduceOp op, ValueId of, int64_t axis) { return add(Reduce{op}, {of, integers({axis})}); };
+  const ValueId shifted = minus(x, reduce(ReduceOp::kMax, x, 1));
+  const ValueId powers = apply(UnaryOp::kExp, shifted);
+  SUBCASE("plain") { CHECK(layers(over(powers, reduce(ReduceOp::kSum, powers, -2))) == "Softmax"); }
+  SUBCASE("as its logarithm") {
+    CHECK(layers(minus(shifted, apply(UnaryOp::kLog, reduce(ReduceOp::kSum, powers, 1)))) == "LogSoftmax");
+  }
+  SUBCASE("but not with a sum along another axis") {
+    CHECK(layers(over(powers, reduce(ReduceOp::kSum, powers, 2))) == "ReduceMax Sub Exp ReduceSum Div");
+  }
+}
+
 struct Heads : Formulas {
   ValueId product(ValueId a, ValueId b) { return add(MatMul{}, {a, b}); }
   ValueId softmax(ValueId of, int64_t axis = -1) { return add(Softmax{axis}, {of}); }

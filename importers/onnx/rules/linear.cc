@@ -1,10 +1,12 @@
 #include <array>
+#include <numeric>
 
 #include "importers/onnx/rules.h"
 #include "importers/onnx/rules/window.h"
 #include "layers/conv.h"
 #include "layers/elementwise.h"
 #include "layers/gemm.h"
+#include "layers/movement.h"
 #include "layers/scale_shift.h"
 
 namespace infer::onnx_import {
@@ -30,14 +32,20 @@ void import_conv_transpose(NodeImport& node) {
 }
 
 void import_gemm(NodeImport& node) {
-  if (const std::optional<Shape> a = node.fact(node.input(0)).shape) {
-    require(a->size() == 2, "A must be a matrix, but has the shape {}", show(*a));
+  std::vector<ValueId> inputs = operands_and_bias(node);
+  Gemm gemm{node.flag("transA"), node.flag("transB"), node.real("alpha", 1), node.real("beta", 1)};
+  const std::optional<Shape> a = node.fact(inputs[Gemm::kA]).shape;
+  if (a && a->size() != 2) {
+    require(node.opset() >= 29, "A must be a matrix before opset 29, but has the shape {}", show(*a));
+    if (gemm.trans_a && a->size() > 2) {
+      Shape perm(a->size());
+      std::iota(perm.begin(), perm.end(), 0);
+      std::swap(perm.back(), perm.end()[-2]);
+      inputs[Gemm::kA] = node.add(Transpose{perm}, {inputs[Gemm::kA]});
+    }
+    gemm.trans_a = false;
   }
-  node.emit(Gemm{.trans_a = node.flag("transA"),
-                 .trans_b = node.flag("transB"),
-                 .alpha = node.real("alpha", 1),
-                 .beta = node.real("beta", 1)},
-            operands_and_bias(node));
+  node.emit(std::move(gemm), std::move(inputs));
 }
 
 void import_mat_mul(NodeImport& node) {
