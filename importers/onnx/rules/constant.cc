@@ -1,15 +1,11 @@
 #include <array>
 
 #include "importers/onnx/rules.h"
+#include "importers/onnx/rules/list_attribute.h"
 #include "layers/identity.h"
 
 namespace infer::onnx_import {
 namespace {
-
-template <class T>
-Tensor vector_of(const std::vector<T>& values) {
-  return Tensor::of({std::ssize(values)}, values);
-}
 
 Tensor constant_value(const NodeImport& node) {
   if (node.has("sparse_value")) return node.tensor("sparse_value");

@@ -31,6 +31,15 @@ Kernel lower(const Lowering& lowering) {
       resize_kernels(),
       scale_shift_kernels(),
       softmax_kernels(),
+      activation_kernels(),
+      attention_kernels(),
+      block_quantized_kernels(),
+      concat_kernels(),
+      forest_kernels(),
+      normalization_kernels(),
+      pool_kernels(),
+      scale_shift_kernels(),
+      softmax_kernels(),
   };
   for (const KernelRules family : families) {
     for (const KernelRule& rule : family) {

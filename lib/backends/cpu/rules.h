@@ -19,6 +19,7 @@ KernelRules linear_attention_kernels();
 KernelRules integer_elementwise_kernels();
 KernelRules integer_norm_kernels();
 KernelRules integer_reduction_kernels();
+KernelRules forest_kernels();
 KernelRules normalization_kernels();
 KernelRules pool_kernels();
 KernelRules quantize_kernels();

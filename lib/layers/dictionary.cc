@@ -1,0 +1,76 @@
+#include "layers/dictionary.h"
+
+#include <numeric>
+
+namespace infer {
+
+void FindKey::infer_types(Inference& node) const {
+  node.require_same_dtype({0});
+  keys->require_comparable(node.dtype(0));
+  node.set_dtype(0, DType::kInt64);
+}
+
+void FindKey::evaluate(Evaluation& node) const {
+  const std::vector<int64_t> positions = keys->positions(node.input(0));
+  const auto unknown = std::ranges::find(positions, keys->size());
+  require(!must_exist || unknown == positions.end(), "element {} is none of the known categories",
+          unknown - positions.begin());
+  node.write(0, positions);
+}
+
+void ZipMap::infer_types(Inference& node) {
+  node.require_same_dtype({0});
+  node.set_type(0, {node.dtype(0), ValueKind::kSequence, ValueKind::kMap});
+}
+
+void ZipMap::infer_shapes(Inference& node) const {
+  const Shape& shape = node.shape(0);
+  require((shape.size() == 1 || shape.size() == 2) && may_equal(shape.back(), keys.size()) && keys.size() > 0,
+          "expected rows of {} values, one for each label, found the shape {}", keys.size(), show(shape));
+}
+
+void ZipMap::evaluate(Evaluation& node) const {
+  const Tensor& rows = node.input(0);
+  std::vector<Value> maps;
+  for (int64_t first = 0; first < rows.size(); first += keys.size()) {
+    Tensor values(rows.dtype(), keys.shape());
+    copy_elements(rows, first, values, 0, keys.size());
+    maps.push_back(Value::map(keys, std::move(values)));
+  }
+  node.set_output(0, Value::sequence(std::move(maps)));
+}
+
+void DictVectorizer::infer_types(Inference& node) {
+  const ValueKind kind = node.input(0).type.kind;
+  require(kind == ValueKind::kMap, "expected a map, found a {}", name(kind));
+  node.set_dtype(0, node.dtype(0));
+}
+
+void DictVectorizer::evaluate(Evaluation& node) const {
+  const std::vector<Value>& map = node.input_value(0).items();
+  Tensor row = zeros(node.output_dtype(0), node.output_shape(0));
+  if (map[0].tensor().size() != 0) {
+    const std::vector<int64_t> positions = vocabulary->positions(map[0].tensor());
+    for (int64_t index = 0; index < std::ssize(positions); ++index) {
+      if (positions[index] < row.size()) copy_elements(map[1].tensor(), index, row, positions[index]);
+    }
+  }
+  node.set_output(0, std::move(row));
+}
+
+void MapValues::evaluate(Evaluation& node) const {
+  const std::vector<Value>& map = node.input_value(0).items();
+  const std::vector<int64_t> keys = to_vector<int64_t>(map[0].tensor());
+  std::vector<int64_t> order(keys.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::sort(order, {}, [&](int64_t index) { return keys[index]; });
+  Tensor row = zeros(node.output_dtype(0), {1, length.value_or(std::ssize(keys))});
+  for (int64_t place = 0; place < std::ssize(order); ++place) {
+    const int64_t position = length ? keys[order[place]] : place;
+    require(position >= 0 && position < row.size(), "the key {} is out of range for a row of {}", position, row.size());
+    copy_elements(map[1].tensor(), order[place], row, position);
+  }
+  node.set_output(0, std::move(row));
+}
+
+}  // namespace infer
