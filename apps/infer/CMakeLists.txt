@@ -5,3 +5,6 @@ add_executable(infer_app ${sources})
 set_target_properties(infer_app PROPERTIES OUTPUT_NAME infer)
 target_link_libraries(infer_app PRIVATE infer_tools CLI11::CLI11)
 target_compile_definitions(infer_app PRIVATE INFER_VERSION="${PROJECT_VERSION}")
+# Loading the shared libstdc++ takes longer than running a small model. libgcc stays shared: modules must unwind with
+# the same one.
+target_link_options(infer_app PRIVATE -static-libstdc++ LINKER:--as-needed)

@@ -1,0 +1,33 @@
+# Shared by quickstart, test and lint, which source it from the repository's root.
+# shellcheck shell=bash
+
+# Installs whichever of scripts/packages.txt and the arguments is missing.
+install_packages() {
+  local package missing=() as_root=()
+  for package in $(cat scripts/packages.txt) "$@"; do
+    [[ $(dpkg-query --show --showformat='${db:Status-Status}\n' "$package" 2>/dev/null) =~ (^|$'\n')installed ]] ||
+      missing+=("$package")
+  done
+  ((${#missing[@]})) || return 0
+  ((EUID == 0)) || as_root=(sudo)
+  echo "Installing ${missing[*]}" >&2
+  "${as_root[@]}" apt-get update -qq
+  "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -qq -y --no-install-recommends "${missing[@]}"
+}
+
+# Keeps .venv in step with scripts/requirements.txt.
+install_python_packages() {
+  cmp -s scripts/requirements.txt .venv/requirements.txt && return
+  python3 -m venv .venv
+  .venv/bin/pip install --quiet --requirement scripts/requirements.txt
+  cp scripts/requirements.txt .venv/
+}
+
+# Arguments go to CMake. A build folder that exists keeps its generator.
+configure() {
+  CMAKE_GENERATOR=Ninja CMAKE_CXX_COMPILER_LAUNCHER=ccache cmake -S . -B build --log-level=WARNING "$@"
+}
+
+build() {
+  cmake --build build --parallel "$(nproc)" --target "$@"
+}

@@ -1,0 +1,92 @@
+#!/usr/bin/env python3
+"""Runs clang-tidy on the project's sources, or on those under the given paths.
+
+Most of its time goes into the standard headers, so sources that share their flags are checked together, in one
+translation unit. Sources whose file-local names collide are kept apart.
+"""
+
+import argparse
+import json
+import os
+import re
+import shlex
+import subprocess
+import sys
+import tempfile
+from collections import defaultdict
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent.parent
+MOST_TOGETHER = 24
+
+Flags = tuple[str, ...]
+
+
+def sources_by_flags(build: Path, paths: list[Path]) -> dict[Flags, list[Path]]:
+    """A source that is compiled for several instruction sets is checked for the first."""
+    groups = defaultdict(list)
+    seen = set()
+    for entry in json.loads((build / "compile_commands.json").read_text()):
+        source = Path(entry["file"]).resolve()
+        wanted = any(source.is_relative_to(path) for path in paths) and not source.is_relative_to(build)
+        if wanted and source.suffix == ".cc" and source not in seen:
+            seen.add(source)
+            words = shlex.split(entry["command"])
+            groups[tuple(words[1 : words.index("-o")])].append(source)
+    return groups
+
+
+def local_names(source: Path) -> set[str]:
+    """What the anonymous namespaces declare. clang-format starts those lines in the first column."""
+    inside = "".join(re.findall(r"^namespace \{$(.*?)^\}  // namespace$", source.read_text(), re.DOTALL | re.MULTILINE))
+    return set(re.findall(r"^(?!template|using namespace)(?=\w).*?(\w+)(?:\(|\[| =| \{| :| final|;)", inside, re.M))
+
+
+def pack(sources: list[Path]) -> list[list[Path]]:
+    units: list[tuple[list[Path], set[str]]] = []
+    for source in sources:
+        names = local_names(source)
+        unit = next((u for u in units if len(u[0]) < MOST_TOGETHER and not u[1] & names), None)
+        if unit is None:
+            units.append(unit := ([], set()))
+        unit[0].append(source)
+        unit[1].update(names)
+    return [together for together, _ in units]
+
+
+def check(sources: list[Path], flags: Flags) -> str:
+    """Gives the findings. A collision that pack() could not foresee is resolved by splitting the unit."""
+    with tempfile.NamedTemporaryFile("w", suffix=".cc") as unit:
+        unit.writelines(f'#include "{source}"  // NOLINT(bugprone-suspicious-include)\n' for source in sources)
+        unit.flush()
+        command = ["clang-tidy", "--quiet", f"--config-file={ROOT}/.clang-tidy", unit.name, "--", *flags, "-w"]
+        done = subprocess.run(command, capture_output=True, text=True, check=False)
+    broken = set(re.findall(r"^(\S+?):\d+:\d+: error: .*\[clang-diagnostic-error\]$", done.stdout, re.MULTILINE))
+    if broken and len(sources) > 1:
+        apart = [source for source in sources[1:] if str(source) in broken] or sources[len(sources) // 2 :]
+        return check([source for source in sources if source not in apart], flags) + check(apart, flags)
+    return "" if done.returncode == 0 else done.stdout or done.stderr
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("paths", nargs="*", type=lambda text: Path(text).resolve(), default=[ROOT])
+    parser.add_argument("--build", type=lambda text: Path(text).resolve(), default=ROOT / "build")
+    options = parser.parse_args()
+    groups = sources_by_flags(options.build, options.paths)
+    if not groups:
+        parser.error("no compiled source lies under those paths")
+    units = [(unit, flags) for flags, sources in groups.items() for unit in pack(sources)]
+    units.sort(key=lambda unit: len(unit[0]), reverse=True)
+    failed = False
+    with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
+        for findings in pool.map(lambda unit: check(*unit), units):
+            print(findings, end="", flush=True)
+            failed |= bool(findings)
+    print(f"clang-tidy: {sum(map(len, groups.values()))} sources in {len(units)} units", file=sys.stderr)
+    return int(failed)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,95 @@
+#include <doctest/doctest.h>
+
+#include "core/file.h"
+#include "io/npy.h"
+#include "io/text.h"
+#include "tests/cli/program.h"
+#include "tests/support/scratch.h"
+
+namespace infer::test {
+
+TEST_CASE("run names the digit in a picture") {
+  for (const std::string& model : {kDigits, kDigitsInt8}) {
+    const Outcome outcome = run_infer("run " + model + " --input models/seven.png --top 2 --labels models/labels.txt");
+    CHECK(outcome.err.empty());
+    const Json json = outcome.json();
+    CHECK(json.number_at("schema") == 1);
+    CHECK(json.items_at("inputs")[0].dump() ==
+          R"({"name": "picture", "dtype": "float32", "shape": [1, 1, 8, 8], "source": "models/seven.png"})");
+    CHECK(json.items_at("outputs")[0].items_at("top")[0].text_at("label") == "seven");
+    CHECK(json.at("timing_ms").number_at("total") > 0);
+    CHECK(json.at("placement").number_at("cpu") > 0);
+  }
+}
+
+TEST_CASE("run generates what is not given, and says so") {
+  const Outcome outcome = run_infer("run " + kDigits + " --max-values 3");
+  CHECK(contains(outcome.err, "--dim batch=1"));
+  CHECK(outcome.json().items_at("guessed").size() == 1);
+  CHECK(outcome.json().items_at("outputs")[0].items_at("data").size() == 3);
+  CHECK(contains(outcome.out, R"("truncated": true)"));
+  CHECK(contains(run_infer("run " + kDigits + " --dim batch=0").out, R"("shape": [0, 10])"));
+}
+
+TEST_CASE("run saves an intermediate tensor") {
+  const Scratch scratch;
+  const std::string saved = scratch.path("hidden.npy");
+  REQUIRE(run_infer("run " + kDigits + " --input " + kDigitsData + " --output dense1 --save " + saved).code == 0);
+  CHECK(parse_npy(read_file(saved).view()).shape() == Shape{37, 48});
+}
+
+TEST_CASE("--each answers every request, bad ones too") {
+  const Scratch scratch;
+  const std::string requests =
+      scratch.write("in", "\"models/seven.png\"\n[1, 2\n\n{\"picture\": \"models/seven.png\"}");
+  const Outcome outcome = run_infer("run " + kDigits + " --top 1 --each - <" + requests);
+  CHECK(outcome.code == 3);
+  const std::vector<std::string> lines = split(trim(outcome.out), '\n');
+  REQUIRE(lines.size() == 3);
+  CHECK(Json::parse(lines[1]).at("error").text_at("kind") == "invalid");
+  CHECK(Json::parse(lines[2]).items_at("outputs")[0].items_at("top")[0].number_at("index") == 7);
+
+  scratch.copy("models/seven.png", "pictures/a.png");
+  CHECK(run_infer("run " + kDigits + " --each " + scratch.path("pictures")).code == 0);
+}
+
+TEST_CASE("each kind of failure has its exit code, on both streams") {
+  const Scratch scratch;
+  const struct {
+    std::string arguments;
+    int code;
+    std::string words;
+  } failures[] = {
+      {"", 2, "MODEL"},
+      {kDigits + " --frobnicate", 2, "--frobnicate"},
+      {kDigits + " --threads 0", 2, "--threads"},
+      {kDigits + " --backend=tpu", 2, "cpu, cuda"},
+      {kDigits + " --input x=1", 2, "\"picture\""},
+      {kDigits + " --dim n=2", 2, "batch"},
+      {scratch.path("absent.onnx"), 3, "absent.onnx"},
+      {kDigits + " --input [1,2]", 3, "[batch, 1, 8, 8]"},
+      {kDigits + " --top 1 --labels " + scratch.write("labels", "a\nb\n"), 3, "2 labels"},
+      {kDigits + " --dim batch=100000 --max-memory 1M", 3, "--max-memory"},
+      {scratch.write("odd.onnx", unsupported_model()), 4, "Sof<"},
+      {kDigits + " --save " + scratch.path("absent/y.npy"), 5, "y.npy"},
+  };
+  for (const auto& failure : failures) {
+    CAPTURE(failure.arguments);
+    const Outcome outcome = run_infer("run " + failure.arguments);
+    CHECK(outcome.code == failure.code);
+    CHECK(contains(outcome.err, failure.words));
+    CHECK(contains(outcome.json().at("error").text_at("message"), failure.words));
+  }
+  CHECK(run_infer("run " + kDigits + " >/dev/full").code == 5);
+  CHECK(run_infer("info absent.onnx").out.empty());
+}
+
+TEST_CASE("every command has help with examples") {
+  for (const std::string command : {"", "run", "info", "bench", "dump-graph", "check", "backends", "ops"}) {
+    const Outcome outcome = run_infer(command + " --help");
+    CHECK(outcome.code == 0);
+    CHECK(contains(outcome.out, "Examples:\n  infer " + command));
+  }
+}
+
+}  // namespace infer::test

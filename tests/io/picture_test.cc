@@ -1,0 +1,134 @@
+#include <png.h>
+
+#include <cmath>
+#include <cstdio>
+#include <cstdlib>
+
+// jpeglib.h needs FILE and size_t declared before it.
+#include <jpeglib.h>
+
+#include "core/convert.h"
+#include "io/preprocess.h"
+#include "tests/support/errors.h"
+
+namespace infer {
+namespace {
+
+/// Red counts the pixels in tens, row by row.
+Picture numbered(int64_t height, int64_t width) {
+  Picture picture(height, width);
+  for (size_t i = 0; i < picture.pixels.size(); ++i) picture.pixels[i] = {static_cast<uint8_t>(10 * i), 51, 255, 255};
+  return picture;
+}
+
+std::vector<uint8_t> exif_of(uint8_t orientation) {
+  return {'I', 'I', 42, 0, 8, 0, 0, 0, 1, 0, 0x12, 0x01, 3, 0, 1, 0, 0, 0, orientation, 0, 0, 0, 0, 0, 0, 0};
+}
+
+std::string png_file(const Picture& picture, uint8_t orientation) {
+  std::string bytes;
+  png_structp png = png_create_write_struct(PNG_LIBPNG_VER_STRING, nullptr, nullptr, nullptr);
+  png_infop info = png_create_info_struct(png);
+  const auto append = [](png_structp self, png_bytep data, size_t size) {
+    static_cast<std::string*>(png_get_io_ptr(self))->append(reinterpret_cast<char*>(data), size);
+  };
+  png_set_write_fn(png, &bytes, append, [](png_structp) {});
+  png_set_IHDR(png, info, picture.width, picture.height, 8, PNG_COLOR_TYPE_RGBA, PNG_INTERLACE_NONE, 0, 0);
+  std::vector<uint8_t> exif = exif_of(orientation);
+  png_set_eXIf_1(png, info, exif.size(), exif.data());
+  png_write_info(png, info);
+  for (int64_t y = 0; y < picture.height; ++y) png_write_row(png, picture.row(y)->data());
+  png_write_end(png, nullptr);
+  png_destroy_write_struct(&png, &info);
+  return bytes;
+}
+
+std::string jpeg_file(Picture picture, uint8_t orientation) {
+  jpeg_error_mgr errors{};
+  jpeg_compress_struct jpeg{};
+  jpeg.err = jpeg_std_error(&errors);
+  jpeg_create_compress(&jpeg);
+  std::string bytes(1 << 16, '\0');
+  auto* start = reinterpret_cast<unsigned char*>(bytes.data());
+  unsigned long size = bytes.size();
+  jpeg_mem_dest(&jpeg, &start, &size);
+  jpeg.image_height = picture.height;
+  jpeg.image_width = picture.width;
+  jpeg.input_components = 4;
+  jpeg.in_color_space = JCS_EXT_RGBA;
+  jpeg_set_defaults(&jpeg);
+  jpeg_start_compress(&jpeg, TRUE);
+  std::vector<uint8_t> marker = exif_of(orientation);
+  marker.insert(marker.begin(), {'E', 'x', 'i', 'f', 0, 0});
+  jpeg_write_marker(&jpeg, JPEG_APP0 + 1, marker.data(), marker.size());
+  for (int64_t y = 0; y < picture.height; ++y) {
+    JSAMPROW row = picture.row(y)->data();
+    jpeg_write_scanlines(&jpeg, &row, 1);
+  }
+  jpeg_finish_compress(&jpeg);
+  jpeg_destroy_compress(&jpeg);
+  return bytes.substr(0, size);
+}
+
+std::vector<int64_t> levels(const Picture& picture, const Shape& shape, const PictureOptions& options = {}) {
+  return to_vector<int64_t>(picture_to_tensor(picture, DType::kUint8, shape, options));
+}
+
+}  // namespace
+
+TEST_CASE("pictures are turned as EXIF says") {
+  const std::string seen[] = {"012345", "210543", "543210", "345012", "031425", "304152", "524130", "251403"};
+  for (uint8_t orientation = 1; orientation <= 8; ++orientation) {
+    std::string order;
+    for (const Pixel& pixel : decode_picture(png_file(numbered(2, 3), orientation)).pixels) {
+      order += std::to_string(pixel[0] / 10);
+    }
+    CHECK(order == seen[orientation - 1]);
+    CHECK(decode_picture(jpeg_file(numbered(2, 3), orientation)).height == (orientation < 5 ? 2 : 3));
+  }
+}
+
+TEST_CASE("a truncated picture is refused wherever it ends") {
+  for (const std::string& file : {png_file(numbered(20, 20), 1), jpeg_file(numbered(20, 20), 1)}) {
+    for (size_t size = 4; size + 4 < file.size(); size += 7)
+      CHECK_REFUSED(decode_picture(file.substr(0, size)), "truncated");
+  }
+}
+
+TEST_CASE("shrinking averages under a triangle, renormalised at the edges") {
+  const Picture picture = numbered(1, 23);
+  const std::vector<int64_t> got = levels(picture, {1, 3, 1, 5});
+  const double scale = 23.0 / 5;
+  for (int x = 0; x < 5; ++x) {
+    double sum = 0;
+    double weights = 0;
+    for (int from = 0; from < 23; ++from) {
+      const double weight = std::max(0.0, 1 - std::abs((from + 0.5) / scale - (x + 0.5)));
+      sum += weight * picture.pixels[from][0];
+      weights += weight;
+    }
+    CHECK(std::abs(static_cast<double>(got[x]) - sum / weights) <= 0.51);
+  }
+}
+
+TEST_CASE("the input's shape decides the layout") {
+  const Picture picture = numbered(1, 2);
+  CHECK(levels(picture, {-1, 3, -1, -1}) == std::vector<int64_t>{0, 10, 51, 51, 255, 255});
+  CHECK(levels(picture, {1, -1, -1, 3}, {.bgr = true}) == std::vector<int64_t>{255, 51, 0, 255, 51, 10});
+  CHECK(levels(picture, {2, 1, 1, 2}) == std::vector<int64_t>{59, 62, 59, 62});
+  CHECK_REFUSED(levels(picture, {1, 5, 8, 8}), "channels");
+}
+
+TEST_CASE("crop and pad keep the proportions") {
+  CHECK(levels(numbered(1, 3), {1, 3, 1, 1}, {.resize = ResizeMode::kCrop})[0] == 10);
+  const std::vector<int64_t> padded = levels(numbered(1, 2), {1, 3, 3, 2}, {.resize = ResizeMode::kPad});
+  CHECK(std::vector(padded.end() - 6, padded.end()) == std::vector<int64_t>{0, 0, 255, 255, 0, 0});
+}
+
+TEST_CASE("channels are reordered before they are normalised") {
+  const PictureOptions options{.pixel_max = 10, .bgr = true, .mean = {1, 2, 3}, .deviation = {2}};
+  CHECK(to_vector<double>(picture_to_tensor(numbered(1, 1), DType::kFloat32, std::nullopt, options)) ==
+        std::vector<double>{4.5, 0, -1.5});
+}
+
+}  // namespace infer

@@ -1,0 +1,91 @@
+#include <algorithm>
+
+#include "api/internals.h"
+#include "layers/elementwise.h"
+#include "layers/indexing.h"
+#include "layers/quantize.h"
+#include "tests/support/errors.h"
+#include "tests/support/graph_builder.h"
+#include "tools/guess_shapes.h"
+#include "tools/lineage.h"
+#include "tools/stream.h"
+
+namespace infer {
+namespace {
+
+/// An empty symbol is a fixed size of 3.
+Port port_of(const std::string& name, DType dtype, const std::vector<std::string>& symbols) {
+  Port port{.name = name, .dtype = dtype, .shape = Shape(), .symbols = symbols};
+  for (const std::string& symbol : symbols) port.shape->push_back(symbol.empty() ? 3 : kUnknown);
+  return port;
+}
+
+Model named_model(test::GraphBuilder& built, const std::vector<std::string>& inputs, ValueId output) {
+  for (size_t i = 0; i < inputs.size(); ++i) built.graph.values[built.graph.inputs[i]].name = inputs[i];
+  built.graph.values[output].name = "y";
+  built.output(output);
+  return model_of(built.graph);
+}
+
+}  // namespace
+
+TEST_CASE("a decoder's mask is as long as its cache and its tokens together") {
+  const std::vector<Port> ports = {port_of("attention_mask", DType::kInt64, {"b", "total"}),
+                                   port_of("input_ids", DType::kInt64, {"b", "new"}),
+                                   port_of("past_key", DType::kFloat32, {"b", "", "old", ""})};
+  CHECK(guess_shapes(ports, {{}, {}, {}}, {}).shapes == std::vector<Shape>{{1, 128}, {1, 128}, {1, 3, 0, 3}});
+  CHECK(guess_shapes(ports, {{}, {}, {}}, {.sizes = {{"old", 7}, {"new", 1}}}).shapes[0] == Shape{1, 8});
+  CHECK(guess_shapes(ports, {{}, Shape{2, 5}, Shape{2, 3, 4, 3}}, {}).shapes[0] == Shape{2, 9});
+}
+
+TEST_CASE("--shape wins over --dim, and guesses name their flags") {
+  const std::vector<Port> ports = {port_of("x", DType::kFloat32, {"n", "", "?", "?"})};
+  const InputShapes guessed = guess_shapes(ports, {{}}, {});
+  CHECK(guessed.guessed[0].flag == "--dim n=1");
+  CHECK(guessed.guessed[1].flag == "--shape x=1x3x224x224");
+  CHECK(guess_shapes(ports, {{}}, {.shapes = {{"x", {0, 3, 4, 5}}}, .sizes = {{"n", 8}}}).shapes[0] ==
+        Shape{0, 3, 4, 5});
+  CHECK_REFUSED(requested_shape(ports[0], {.shapes = {{"x", {1, 4, 4, 5}}}}), "does not fit");
+}
+
+TEST_CASE("generated inputs are valid and seeded") {
+  test::GraphBuilder built;
+  const ValueId ids = built.input({500}, DType::kInt64);
+  built.input({4}, DType::kInt64);
+  const Model model = named_model(built, {"ids", "mask"}, built.add(Gather{1}, {built.constant({50, 7}), ids}));
+  const auto drawn = [&](const InputOptions& options, size_t input = 0) {
+    return to_vector<int64_t>(make_request(model, options).inputs[input].value.tensor());
+  };
+  CHECK(std::ranges::min(drawn({})) == 0);
+  CHECK(std::ranges::max(drawn({})) == 6);
+  CHECK(drawn({}, 1) == std::vector<int64_t>(4, 1));
+  CHECK(drawn({}) == drawn({}));
+  CHECK(drawn({}) != drawn({.seed = 1}));
+  CHECK(std::ranges::min(drawn({.ranges = {{"ids", {3, 4}}}})) == 3);
+  CHECK_REFUSED(drawn({.sources = {"mask=[1, 1]"}}), "expected int64 [4], found the shape [2]");
+  CHECK_REFUSED(drawn({.sizes = {{"batch", 1}}}), "no size called");
+}
+
+TEST_CASE("a float output's step is the scale that dequantised it") {
+  test::GraphBuilder built;
+  const ValueId real = built.add(DequantizeLinear{}, {built.input({2}, DType::kInt8), built.scalar(0.25F)});
+  const ValueId sum = built.add(Binary{BinaryOp::kAdd}, {real, real});
+  CHECK(quantization_step(built.graph, real).value_or(QuantizationStep()).scales == std::vector{0.25});
+  CHECK_FALSE(quantization_step(built.graph, sum).has_value());
+}
+
+TEST_CASE("a carried input starts as zeros and survives a bad request") {
+  test::GraphBuilder built;
+  const ValueId state = built.input({2});
+  const Model model = named_model(built, {"state", "x"}, built.add(Binary{BinaryOp::kAdd}, {state, built.input({2})}));
+  RequestStream stream(model, {.threads = 1}, {}, {"y=state"});
+  const auto serve = [&](const char* line) {
+    return to_vector<double>(stream.run(stream.from_line(line, ""))[0].tensor());
+  };
+  CHECK(serve("[1, 2]") == std::vector<double>{1, 2});
+  CHECK_REFUSED(serve("[1, 2, 3]"), "shape");
+  CHECK(serve(R"({"x": [10, 20]})") == std::vector<double>{11, 22});
+  CHECK(serve(R"({"x": [1, 1], "state": [5, 5]})") == std::vector<double>{6, 6});
+}
+
+}  // namespace infer
