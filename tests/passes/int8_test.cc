@@ -55,6 +55,10 @@ TEST_CASE("a convolution's group is one layer, whatever follows it") {
     const ValueId silu = g.binary(kMul, y, g.round_trip(g.activate({kSigmoid}, y), {1.0F / 256, 0}));
     CHECK(g.rewrite(g.quantize(g.binary(kSub, x, g.round_trip(silu, kWide)), kWide)).layers() == "ConvInt8");
   }
+  SUBCASE("a QuantizeLinear that comes only after pooling") {
+    const ValueId pooled = g.add(Pool{.window = {.kernel = {2, 2}}}, {g.activate({kRelu}, conv)});
+    CHECK(g.rewrite(g.quantize(g.add(Flatten{}, {pooled}), kSigned)).layers() == "ConvInt8 MaxPool Flatten");
+  }
   SUBCASE("but a result that is needed stays") {
     g.output(conv);
     CHECK(g.rewrite(g.quantize(conv, kWide)).layers() == "ConvInt8 QuantizeLinear");

@@ -1,6 +1,6 @@
-// Layers that only move or pick elements run on the levels: a DequantizeLinear sinks below them, where it meets the
-// QuantizeLinear or the operator that absorbs it. A Concat of differently quantised parts has no one DequantizeLinear
-// to sink, so the QuantizeLinear after it rises to each part instead.
+// Layers that only move or pick elements run on the levels. A DequantizeLinear sinks below them, where it meets the
+// QuantizeLinear or the operator that absorbs it. Where there is none to sink, as above a Concat of differently
+// quantised parts, the QuantizeLinear after them rises instead.
 
 #include <algorithm>
 
@@ -134,10 +134,31 @@ void sink_dequantize(Match match) {
   sink(match, std::move(inputs));
 }
 
+/// Gives a layer the QuantizeLinear that stands only after its MaxPool or its Reshape.
+void raise_above_movement(Match& match, ValueId real) {
+  std::vector<const Node*> chain;
+  for (const Node* node = match.producer(real); node != nullptr; node = match.producer(real)) {
+    // Slice and Gather would have elements quantised that nothing needs, and Pad has a value of its own.
+    if (!match.is_private(real) || node->outputs.size() != 1 || !only_picks_elements(*node)) break;
+    if (node->layer.is<Slice>() || node->layer.is<Gather>() || node->layer.is<Pad>()) break;
+    chain.push_back(node);
+    real = node->input(0);
+  }
+  // An input of the graph keeps its QuantizeLinear where an InnerProductInt8 can absorb it.
+  if (chain.empty() || match.producer(real) == nullptr || !match.is_private(real)) return;
+  ValueId levels = match.add(match.root().layer, with_first(match.root().inputs, real));
+  for (size_t index = chain.size() - 1; index > 0; --index) {
+    levels = match.add(chain[index]->layer, with_first(chain[index]->inputs, levels));
+  }
+  for (const Node* node : chain) match.take(*node);
+  match.replace(chain[0]->layer, with_first(chain[0]->inputs, levels));
+}
+
 void raise_quantize(Match match) {
   const std::optional<GroupEnd> end = quantizing_root(match);
-  const auto concat = end ? match.take<Concat>(end->real) : Found<Concat>();
-  if (!concat) return;
+  if (!end) return;
+  const auto concat = match.take<Concat>(end->real);
+  if (!concat) return raise_above_movement(match, end->real);
   std::vector<ValueId> parts = concat.node->inputs;
   for (ValueId& part : parts) part = match.add(match.root().layer, with_first(match.root().inputs, part));
   match.replace(*concat.layer, std::move(parts));

@@ -7,6 +7,7 @@
 
 #include "layers/activate.h"
 #include "layers/elementwise.h"
+#include "layers/identity.h"
 #include "layers/integer_elementwise.h"
 #include "layers/quantize.h"
 #include "passes/int8/passes.h"
@@ -110,13 +111,20 @@ void tabulate(Match match) {
   if (!source) return;
   const Tensor table = expression.tabulate(match.root(), *source);
   if (table.size() != 256) return;
-  if (identical(table, all_levels(source->quantization)) && match.forward({source->value})) return;
+  if (identical(table, all_levels(source->quantization))) {
+    if (!match.forward({source->value})) match.replace(Identity{}, {source->value});
+    return;
+  }
   const std::vector<int64_t> levels = to_vector<int64_t>(table);
   match.replace(LookupInt8{source->quantization, end->output, {levels.begin(), levels.end()}}, {source->value});
 }
 
 }  // namespace
 
-void tabulate_elementwise(Rewriter& rewriter) { rewriter.sweep(tabulate); }
+void tabulate_elementwise(Rewriter& rewriter) {
+  rewriter.sweep(tabulate);
+  // An Identity stands in where the levels are an output of the graph, until their producer can take that over.
+  rewriter.sweep([](Match match) { return match.root_as<Identity>() && match.forward(match.root().inputs); });
+}
 
 }  // namespace infer
