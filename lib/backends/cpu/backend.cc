@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "backends/cpu/execution.h"
+#include "backends/cpu/widen_floats.h"
 #include "kernels/cpu/processor.h"
 
 namespace infer::cpu {
@@ -33,6 +34,7 @@ class CpuBackend final : public Backend {
   }
 
   std::unique_ptr<Executable> compile(Graph graph) const override {
+    widen_floats(graph);
     return std::make_unique<CpuExecutable>(std::move(graph), target_);
   }
 

@@ -1,0 +1,39 @@
+#include "api/modules.h"
+
+#include <dlfcn.h>
+
+#include <cstdlib>
+#include <cstring>
+#include <filesystem>
+
+namespace infer {
+namespace {
+
+std::vector<std::filesystem::path> module_folders() {
+  if (const char* chosen = std::getenv("INFER_BACKEND_DIR")) return {chosen};
+  std::error_code unknown;
+  const std::filesystem::path here = std::filesystem::read_symlink("/proc/self/exe", unknown).parent_path();
+  // A build folder, and an installation wherever it has been moved.
+  return {here / "backends", here / "../lib/infer"};
+}
+
+}  // namespace
+
+const BackendModule* load_module(std::string_view name) {
+  for (const std::filesystem::path& folder : module_folders()) {
+    const std::string path = (folder / fmt::format("infer_{}.so", name)).lexically_normal();
+    if (std::error_code unreadable; !std::filesystem::exists(path, unreadable)) continue;
+    void* library = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL);
+    void* factory = library != nullptr ? dlsym(library, "infer_backend_module") : nullptr;
+    if (factory == nullptr) fail(ErrorKind::kUnavailable, "its module does not load ({})", dlerror());
+    const BackendModule* module = reinterpret_cast<decltype(&infer_backend_module)>(factory)();
+    if (std::strcmp(module->build_id, build_id()) != 0) {
+      fail(ErrorKind::kUnavailable, "{} is of the build {}, but this program is {}; install both from one build", path,
+           module->build_id, build_id());
+    }
+    return module;
+  }
+  return nullptr;
+}
+
+}  // namespace infer
