@@ -169,6 +169,10 @@ TEST_CASE("averages, products and Softmax have integer forms") {
     CHECK(layers(g.add(mean, {x, g.integers({1, 2})})) == "Transpose PoolInt8 Transpose");
   }
   SUBCASE("a product") { CHECK(layers(g.binary(kMul, x, g.real_input({2, 4, 1, 1}, kSigned))) == "MulInt8"); }
+  SUBCASE("a temperature") { CHECK(layers(g.add(Softmax{}, {g.binary(kDiv, x, g.scalar(0.3F))})) == "SoftmaxInt8"); }
+  SUBCASE("but not a negative one") {
+    CHECK(layers(g.add(Softmax{}, {g.binary(kMul, x, g.scalar(-2))})).ends_with("Softmax QuantizeLinear"));
+  }
   SUBCASE("LogSoftmax") { CHECK(layers(g.add(Softmax{.axis = 2, .log = true}, {x})) == "SoftmaxInt8"); }
   SUBCASE("Softmax to float") {
     const ValueId y = g.round_trip(g.add(Softmax{1}, {x}), {1.0F / 256, -128, DType::kInt8});

@@ -1,6 +1,7 @@
 // The groups that map straight onto an integer layer: Add, Sub and Mul of two quantised tensors, averages and Softmax.
 
 #include <algorithm>
+#include <cmath>
 #include <numeric>
 
 #include "layers/elementwise.h"
@@ -8,6 +9,7 @@
 #include "layers/integer_reduction.h"
 #include "layers/movement.h"
 #include "layers/reduce.h"
+#include "passes/arithmetic.h"
 #include "passes/int8/passes.h"
 #include "passes/int8/qdq.h"
 
@@ -55,12 +57,22 @@ void group_mean(Match& match, const Found<Reduce>& mean, const Levels& x, const 
   match.replace(mean->keep_dims ? Layer(to_last) : Layer(Flatten{1}), {pooled});
 }
 
+/// A positive factor after the DequantizeLinear, such as a Softmax's temperature, is only another scale.
+std::optional<Levels> take_scaled_levels(Match& match, ValueId real) {
+  const Affine scaling = take_scaling(match, real);
+  std::optional<Levels> levels = share_levels(match, scaling.x);
+  if (!levels) return std::nullopt;
+  float& scale = levels->quantization.scale;
+  scale = static_cast<float>(scale * scaling.scale);
+  return scale > 0 && std::isnormal(scale) ? levels : std::nullopt;
+}
+
 void group_reduction(Match match) {
   const std::optional<GroupEnd> end = quantizing_root(match);
   const Node* node = end ? match.producer(end->real) : nullptr;
-  if (node == nullptr) return;
+  if (node == nullptr || !node->has_input(0)) return;
   match.take(*node);
-  const std::optional<Levels> x = share_levels(match, node->input(0));
+  const std::optional<Levels> x = take_scaled_levels(match, node->input(0));
   if (!x) return;
   if (const auto* pool = node->layer.as<Pool>(); pool != nullptr && pool->op == Pool::Op::kAverage) {
     match.replace(PoolInt8{*pool, x->quantization, end->output}, {x->value});
