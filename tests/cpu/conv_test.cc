@@ -1,0 +1,138 @@
+#include "layers/conv.h"
+
+#include <doctest/doctest.h>
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+
+#include "layers/integer_product.h"
+#include "layers/movement.h"
+#include "tests/support/harness.h"
+
+namespace infer::test {
+namespace {
+
+using Kind = Activation::Kind;
+
+struct Geometry {
+  Shape x;
+  Shape weights;
+  Window window;
+  int64_t group = 1;
+};
+
+const std::vector<Geometry>& geometries() {
+  static const std::vector<Geometry> all = {
+      {{2, 3, 13, 11}, {21, 3, 7, 5}, {.strides = {2, 2}, .pads = {3, 1, 2, 0}}},
+      {{1, 20, 9, 7}, {83, 20, 1, 1}},
+      {{2, 12, 9, 7}, {33, 12, 1, 1}, {.strides = {2, 3}}},
+      {{1, 8, 5, 4}, {9, 8, 1, 1}, {.pads = {2, 0, 0, 1}}},
+      {{1, 6, 12, 10}, {17, 6, 3, 2}, {.dilations = {2, 3}}},
+      {{2, 12, 7, 6}, {18, 4, 3, 3}, {.auto_pad = AutoPad::kSameLower}, 3},
+      {{1, 5, 6, 6}, {10, 1, 3, 3}, {.pads = {1, 1, 1, 1}}, 5},
+      {{2, 7, 61}, {50, 7, 5}, {.dilations = {3}, .pads = {6, 4}}},
+      {{2, 3, 4, 5, 6}, {5, 3, 2, 3, 3}, {.strides = {1, 2, 1}, .pads = {1, 0, 1, 0, 2, 1}}},
+      {{1, 450, 4, 5}, {66, 450, 3, 3}, {.strides = {1, 2}, .pads = {1, 1, 1, 1}}},
+      {{2, 35, 9, 16}, {35, 1, 3, 3}, {.pads = {1, 1, 1, 1}}, 35},
+      {{1, 19, 10, 29}, {19, 1, 3, 3}, {.strides = {2, 2}, .pads = {0, 0, 1, 1}}, 19},
+      {{1, 32, 6, 14}, {32, 1, 5, 5}, {.pads = {2, 2, 2, 2}}, 32},
+      {{1, 17, 11, 15}, {17, 1, 5, 5}, {.strides = {2, 2}, .pads = {2, 1, 2, 4}}, 17},
+      {{1, 273, 3, 9}, {273, 1, 7, 7}, {.pads = {3, 3, 3, 3}}, 273},
+      {{1, 6, 8, 9}, {6, 1, 2, 4}, {.strides = {1, 3}, .dilations = {3, 2}, .pads = {5, 0, 4, 3}}, 6},
+      {{2, 18, 130}, {18, 1, 3}, {.dilations = {9}, .pads = {9, 9}}, 18},
+  };
+  return all;
+}
+
+GraphBuilder convolution(const Geometry& geometry, const Activation& activation, bool with_residual) {
+  GraphBuilder g;
+  const int64_t channels = geometry.weights[0];
+  const Conv conv{geometry.window, geometry.group,
+                  {to_vector<float>(g.random({channels})), to_vector<float>(g.random({channels})), activation}};
+  std::vector<ValueId> inputs = {g.input(geometry.x), g.constant(geometry.weights), g.constant({channels})};
+  if (with_residual) inputs.push_back(g.input(Shape(*g.graph.fact(g.add(conv, inputs)).shape)));
+  g.output(g.add(conv, inputs));
+  return g;
+}
+
+bool uses(const GraphBuilder& g, std::string_view kernel) { return std::ranges::count(kernels_used(g), kernel) != 0; }
+
+IntegerProduct integer_product(GraphBuilder& g, const Geometry& geometry, DType levels, DType weights, bool centred) {
+  const int64_t channels = geometry.weights[0];
+  const double spread = std::sqrt(static_cast<double>(element_count(geometry.weights) / channels));
+  IntegerProduct product{
+      .input = {0.02F, levels == DType::kInt8 ? -7 : 131, levels},
+      .weight_scales = to_vector<float>(g.random({channels}, DType::kFloat32, -0.01 / spread, 0.02 / spread)),
+      .weight_zero_points = std::vector<int32_t>(channels, weights == DType::kInt8 ? 0 : 128),
+      .bias = to_vector<float>(g.random({channels})),
+      .result = levels,
+      .output = {0.03F, levels == DType::kInt8 ? 5 : 100, levels}};
+  if (!centred) std::ranges::copy(to_vector<int64_t>(g.random({channels}, weights)), product.weight_zero_points.begin());
+  return product;
+}
+
+}  // namespace
+
+TEST_CASE("float convolutions of every geometry") {
+  constexpr std::array<Activation, 3> kActivations = {{{}, {Kind::kClip, -0.5F, 2}, {Kind::kSilu, 1}}};
+  for (size_t index = 0; index < geometries().size(); ++index) {
+    CAPTURE(index);
+    const GraphBuilder g = convolution(geometries()[index], kActivations[index % 3], index % 2 == 1);
+    check_against_reference(g);
+    CHECK_FALSE(uses(g, "portable"));
+  }
+}
+
+TEST_CASE("Winograd handles ragged tiles, channels and padding") {
+  const GraphBuilder large = convolution({{2, 35, 30, 21}, {70, 35, 3, 3}, {.pads = {1, 0, 2, 1}}}, {Kind::kRelu}, true);
+  CHECK(uses(large, "winograd-4x4"));
+  check_against_reference(large);
+  const GraphBuilder small = convolution({{1, 130, 6, 5}, {131, 130, 3, 3}, {.pads = {1, 1, 1, 2}}}, {Kind::kGelu}, false);
+  CHECK(uses(small, "winograd-2x2"));
+  check_against_reference(small);
+}
+
+TEST_CASE("a convolution's weights, bias and a broadcast residual may come at run time") {
+  GraphBuilder g;
+  const Conv conv{{.pads = {1, 0, 1, 2}}, 2, {{2}, {0.5F}}};
+  g.output(g.add(conv, {g.input({2, 6, 5, 4}), g.input({10, 3, 3, 2}), g.input({10}), g.input({10, 1, 5})}));
+  check_against_reference(g);
+}
+
+TEST_CASE("convolutions write into their Concat, and a shorter Concat is a view of a longer one") {
+  GraphBuilder g;
+  const auto conv = [&](ValueId x, int64_t from, int64_t to) { return g.add(Conv{}, {x, g.constant({to, from, 1, 1})}); };
+  const ValueId first = conv(g.input({2, 5, 3, 4}), 5, 7);
+  const ValueId second = conv(first, 7, 18);
+  const ValueId third = conv(g.add(Concat{1}, {first, second}), 25, 3);
+  g.output(conv(g.add(Concat{1}, {first, second, third}), 28, 4));
+  check_against_reference(g);
+  // Into channels-last and out of it.
+  CHECK(std::ranges::count(kernels_used(g), "copy") == 2);
+}
+
+TEST_CASE("integer convolutions of every geometry give the reference's bits") {
+  for (size_t index = 0; index < geometries().size(); ++index) {
+    CAPTURE(index);
+    const Geometry& geometry = geometries()[index];
+    GraphBuilder g(index + 1);
+    const DType levels = index % 3 == 2 ? DType::kInt8 : DType::kUint8;
+    const DType weights = index % 4 == 3 ? DType::kUint8 : DType::kInt8;
+    ConvInt8 conv{geometry.window, geometry.group, integer_product(g, geometry, levels, weights, index % 5 != 4)};
+    const std::vector<ValueId> inputs = {g.input(geometry.x, levels), g.constant(geometry.weights, weights)};
+    const ValueId plain = g.add(conv, inputs);
+    g.output(plain);
+
+    conv.product.low = conv.product.output.zero_point - 20;
+    conv.product.sum_with_residual = {conv.product.output, {0.05F, 3, levels}, {0.06F, 20, levels}, 20, 120};
+    for (int level = 0; index % 2 == 0 && level < 256; ++level) {
+      conv.product.table.push_back(level * 7 % 256 + conv.product.output.lowest());
+    }
+    g.output(g.add(conv, {inputs[0], inputs[1], g.input(Shape(*g.graph.fact(plain).shape), levels)}));
+    check_against_reference(g);
+    CHECK_FALSE(uses(g, "portable"));
+  }
+}
+
+}  // namespace infer::test
