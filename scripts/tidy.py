@@ -2,7 +2,7 @@
 """Runs clang-tidy on the project's sources, or on those under the given paths.
 
 Most of its time goes into the standard headers, so sources that share their flags are checked together, in one
-translation unit. Sources whose file-local names collide are kept apart.
+translation unit. File-local names that collide there are renamed by macros.
 """
 
 import argparse
@@ -37,33 +37,37 @@ def sources_by_flags(build: Path, paths: list[Path]) -> dict[Flags, list[Path]]:
     return groups
 
 
-def local_names(source: Path) -> set[str]:
+def local_names(text: str) -> set[str]:
     """What the anonymous namespaces declare. clang-format starts those lines in the first column."""
-    inside = "".join(re.findall(r"^namespace \{$(.*?)^\}  // namespace$", source.read_text(), re.DOTALL | re.MULTILINE))
+    inside = "".join(re.findall(r"^namespace \{$(.*?)^\}  // namespace$", text, re.DOTALL | re.MULTILINE))
     return set(re.findall(r"^(?!template|using namespace)(?=\w).*?(\w+)(?:\(|\[| =| \{| :| final|;)", inside, re.M))
 
 
-def pack(sources: list[Path]) -> list[list[Path]]:
-    units: list[tuple[list[Path], set[str]]] = []
-    for source in sources:
-        names = local_names(source)
-        unit = next((u for u in units if len(u[0]) < MOST_TOGETHER and not u[1] & names), None)
-        if unit is None:
-            units.append(unit := ([], set()))
-        unit[0].append(source)
-        unit[1].update(names)
-    return [together for together, _ in units]
+def combined(sources: list[Path]) -> str:
+    """Headers come first, so that the renaming cannot reach into them."""
+    texts = [source.read_text() for source in sources]
+    openings = [re.split(r"^#(?!include)", text, maxsplit=1, flags=re.MULTILINE)[0] for text in texts]
+    lines = [line for opening in openings for line in re.findall(r"^#include .*", opening, re.MULTILINE)]
+    taken: set[str] = set()
+    for index, (source, text) in enumerate(zip(sources, texts, strict=True)):
+        names = local_names(text)
+        lines += [f"#define {name} {name}_{index}" for name in names & taken]
+        lines.append(f'#include "{source}"  // NOLINT(bugprone-suspicious-include)')
+        lines += [f"#undef {name}" for name in names & taken]
+        taken |= names
+    return "\n".join(lines) + "\n"
 
 
 def check(sources: list[Path], flags: Flags) -> str:
-    """Gives the findings. A collision that pack() could not foresee is resolved by splitting the unit."""
+    """Gives the findings. Sources that do not compile together after all are checked apart."""
     with tempfile.NamedTemporaryFile("w", suffix=".cc") as unit:
-        unit.writelines(f'#include "{source}"  // NOLINT(bugprone-suspicious-include)\n' for source in sources)
+        unit.write(combined(sources))
         unit.flush()
         command = ["clang-tidy", "--quiet", f"--config-file={ROOT}/.clang-tidy", unit.name, "--", *flags, "-w"]
         done = subprocess.run(command, capture_output=True, text=True, check=False)
     broken = set(re.findall(r"^(\S+?):\d+:\d+: error: .*\[clang-diagnostic-error\]$", done.stdout, re.MULTILINE))
     if broken and len(sources) > 1:
+        print(f"clang-tidy: splitting a unit that does not compile: {', '.join(sorted(broken))}", file=sys.stderr)
         apart = [source for source in sources[1:] if str(source) in broken] or sources[len(sources) // 2 :]
         return check([source for source in sources if source not in apart], flags) + check(apart, flags)
     return "" if done.returncode == 0 else done.stdout or done.stderr
@@ -77,7 +81,11 @@ def main() -> int:
     groups = sources_by_flags(options.build, options.paths)
     if not groups:
         parser.error("no compiled source lies under those paths")
-    units = [(unit, flags) for flags, sources in groups.items() for unit in pack(sources)]
+    units = [
+        (sources[first : first + MOST_TOGETHER], flags)
+        for flags, sources in groups.items()
+        for first in range(0, len(sources), MOST_TOGETHER)
+    ]
     units.sort(key=lambda unit: len(unit[0]), reverse=True)
     failed = False
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:

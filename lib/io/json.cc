@@ -33,9 +33,12 @@ class Builder {
     open_.back().first = std::move(name);
     return true;
   }
-  static bool parse_error(size_t /*position*/, const std::string& /*token*/, const nlohmann::json::exception& error) {
+  static bool parse_error(size_t /*position*/, const std::string& token, const nlohmann::json::exception& error) {
     const std::string_view message = error.what();
-    fail(ErrorKind::kInvalid, "not valid UTF-8 JSON: {:.200}", message.substr(message.find("] ") + 2));
+    // Python writes NaN and Infinity bare, and the parser stops at their first letter.
+    const bool non_finite = token.ends_with('N') || token.ends_with('I');
+    fail(ErrorKind::kInvalid, "not valid UTF-8 JSON: {:.200}{}", message.substr(message.find("] ") + 2),
+         non_finite ? R"(; write non-finite numbers as "nan", "inf" and "-inf")" : "");
   }
 
   Json take() { return std::move(result_); }

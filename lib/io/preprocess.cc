@@ -106,6 +106,7 @@ double luma(const Pixel& pixel) { return (299 * pixel[0] + 587 * pixel[1] + 114 
 Tensor picture_to_tensor(const Picture& picture, DType dtype, const std::optional<Shape>& shape,
                          const PictureOptions& options) {
   const Layout layout = find_layout(picture, shape.value_or(Shape{1, 3, kUnknown, kUnknown}));
+  require(element_count(layout.shape) != 0, "the shape {} has no room for a picture", show(layout.shape));
   const Picture sized = fitted(picture, layout.height, layout.width, options.resize);
   const bool integers = is_integer(dtype);
   const double scale = options.pixel_max.value_or(integers ? kWhite : 1) / kWhite;

@@ -6,6 +6,7 @@
 #include "io/folder.h"
 #include "io/text.h"
 #include "tools/isolate.h"
+#include "tools/run_report.h"
 #include "tools/runner.h"
 
 namespace infer {
@@ -42,11 +43,12 @@ Request request_for(const Model& model, const Case& test, const DataSet& data, I
   return make_request(model, given, options);
 }
 
-Comparison run_data_sets(const Case& test, const CheckOptions& options) {
+CaseResult run_data_sets(const Case& test, const CheckOptions& options) {
   const Model model = Model::load(test.model);
   require(!test.data_sets.empty(), "{} has no test_data_set_N folder beside it", test.model);
   const CaseTolerances tolerances = read_tolerances(test.tolerances, model);
   Comparison result;
+  std::string fallback;
   for (const Workload workload : {Workload::kManyRuns, Workload::kFewRuns}) {
     SessionOptions session = options.session;
     session.workload = workload;
@@ -58,9 +60,11 @@ Comparison run_data_sets(const Case& test, const CheckOptions& options) {
           compare_outputs(model, runner.session_for(request), outputs, data.outputs, tolerances, options.tolerance),
           data.name + (workload == Workload::kFewRuns ? " (compiled for few runs)" : ""));
     }
+    fallback = fallback_notice(runner.session());
     if (!result.passed() || session.backend != "cpu") break;
   }
-  return result;
+  if (result.passed()) return {.message = fallback, .max_error = result.max_error};
+  return {.status = CaseStatus::kFailed, .message = result.failure, .max_error = result.max_error, .exit_code = kComparisonFailed};
 }
 
 CaseResult from_error(ErrorKind kind, const std::string& message) {
@@ -71,12 +75,7 @@ CaseResult from_error(ErrorKind kind, const std::string& message) {
 
 CaseResult run_here(const Case& test, const CheckOptions& options) {
   try {
-    const Comparison comparison = run_data_sets(test, options);
-    if (comparison.passed()) return {.max_error = comparison.max_error};
-    return {.status = CaseStatus::kFailed,
-            .message = comparison.failure,
-            .max_error = comparison.max_error,
-            .exit_code = kComparisonFailed};
+    return run_data_sets(test, options);
   } catch (const Error& error) {
     return from_error(error.kind(), error.what());
   } catch (const std::exception& error) {

@@ -23,7 +23,7 @@ inline constexpr int kComparisonFailed = 1;
 struct CaseResult {
   std::string name;
   CaseStatus status = CaseStatus::kPassed;
-  std::string message;
+  std::string message;  ///< Why it failed; or, if it passed, what fell back to cpu.
   double max_error = 0;
   double seconds = 0;
   int exit_code = 0;  ///< What the command line would give for this case alone.

@@ -165,7 +165,7 @@ InputShapes guess_shapes(const std::vector<Port>& ports, const std::vector<std::
     }
   }
   // A mask's length follows from the other inputs.
-  std::ranges::stable_partition(open, [&](size_t i) { return !mentions(ports[i].name, {"mask"}); });
+  std::stable_partition(open.begin(), open.end(), [&](size_t i) { return !mentions(ports[i].name, {"mask"}); });
   for (const size_t i : open) guesser.guess(i);
   return guesser.finish();
 }

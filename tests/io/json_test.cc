@@ -22,6 +22,7 @@ TEST_CASE("whatever is written is strict JSON") {
 
 TEST_CASE("broken JSON is refused with its place") {
   CHECK_REFUSED(Json::parse("[1,\n2"), "line 2");
+  CHECK_REFUSED(Json::parse("[1, NaN]"), "\"nan\"");
   CHECK_REFUSED(Json::parse(std::string(100000, '[')), "nested");
 }
 

@@ -116,6 +116,7 @@ TEST_CASE("the input's shape decides the layout") {
   CHECK(levels(picture, {-1, 3, -1, -1}) == std::vector<int64_t>{0, 10, 51, 51, 255, 255});
   CHECK(levels(picture, {1, -1, -1, 3}, {.bgr = true}) == std::vector<int64_t>{255, 51, 0, 255, 51, 10});
   CHECK(levels(picture, {2, 1, 1, 2}) == std::vector<int64_t>{59, 62, 59, 62});
+  CHECK_REFUSED(levels(picture, {0, 3, 8, 8}), "no room");
   CHECK_REFUSED(levels(picture, {1, 5, 8, 8}), "channels");
 }
 
