@@ -33,11 +33,18 @@ def write_values(folder: Path, stem: str, values: Sequence[Any], ports: Sequence
         (folder / f"{stem}_{index}.pb").write_bytes(serialized(value, port))
 
 
+def tolerances(case: TestCase, outputs: Sequence[ValueInfoProto]) -> dict[str, Any]:
+    """Those of ONNX's own runner, which allows a bfloat16 output two units in the last place."""
+    coarse = [port.name for port in outputs if port.type.tensor_type.elem_type == TensorProto.BFLOAT16]
+    by_output = {name: {"rtol": max(case.rtol, 2**-6)} for name in coarse}
+    return {"rtol": case.rtol, "atol": case.atol, "outputs": by_output}
+
+
 def write_case(case: TestCase, folder: Path) -> None:
     assert case.model is not None and case.data_sets is not None
     folder.mkdir(parents=True, exist_ok=True)
     (folder / "model.onnx").write_bytes(case.model.SerializeToString())
-    (folder / "data.json").write_text(json.dumps({"rtol": case.rtol, "atol": case.atol}) + "\n")
+    (folder / "data.json").write_text(json.dumps(tolerances(case, list(case.model.graph.output))) + "\n")
     for index, (inputs, outputs) in enumerate(case.data_sets):
         data_set = folder / f"test_data_set_{index}"
         data_set.mkdir(exist_ok=True)

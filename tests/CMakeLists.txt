@@ -19,7 +19,7 @@ endfunction()
 
 infer_test(core)
 infer_test(layers)
-infer_test(importer)
+infer_test(importer infer_onnx_proto)
 infer_test(passes)
 infer_test(runtime)
 infer_test(cpu)
@@ -29,3 +29,7 @@ infer_test(tools infer_tools)
 infer_test(cli infer_io)
 target_compile_definitions(test_cli PRIVATE INFER_PROGRAM="$<TARGET_FILE:infer_app>")
 add_dependencies(test_cli infer_app)
+
+set(INFER_PYTHON python3 CACHE STRING "A Python that has the packages of scripts/requirements.txt")
+add_test(NAME conformance
+  COMMAND ${PROJECT_SOURCE_DIR}/scripts/conformance $<TARGET_FILE:infer_app> ${INFER_PYTHON} ${PROJECT_BINARY_DIR}/cases)

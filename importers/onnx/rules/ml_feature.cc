@@ -10,6 +10,7 @@
 #include "layers/indexing.h"
 #include "layers/movement.h"
 #include "layers/reduce.h"
+#include "layers/standardize.h"
 
 namespace infer::onnx_import {
 namespace {
@@ -17,8 +18,13 @@ namespace {
 void import_scaler(NodeImport& node) {
   ValueId x = node.input(0);
   if (node.dtype_of(x) != DType::kFloat64) x = converted(node, x, DType::kFloat32);
-  if (node.has("offset")) x = combine(node, BinaryOp::kSub, x, vector_of(node.reals("offset")));
-  if (node.has("scale")) x = combine(node, BinaryOp::kMul, x, vector_of(node.reals("scale")));
+  const size_t width = std::max({node.reals("offset").size(), node.reals("scale").size(), size_t{1}});
+  const auto per_feature = [&](std::string_view name, float neutral) {
+    std::vector<float> values = node.reals(name);
+    if (values.size() <= 1) values = std::vector<float>(width, values.empty() ? neutral : values[0]);
+    return node.constant(vector_of(values));
+  };
+  x = node.add(Standardize{}, {x, per_feature("offset", 0), per_feature("scale", 1)});
   node.set_output(0, converted(node, x, DType::kFloat32));
 }
 

@@ -6,6 +6,7 @@
 
 #include "backends/cpu/rules.h"
 #include "core/parallel.h"
+#include "layers/standardize.h"
 
 namespace infer::cpu {
 namespace {
@@ -72,7 +73,35 @@ Kernel lower_tree_ensemble(const Lowering& lowering) {
   };
 }
 
-constexpr auto kRules = std::to_array<KernelRule>({{TreeEnsemble::kType, lower_tree_ensemble}});
+Kernel lower_standardize(const Lowering& lowering) {
+  for (size_t index = 0; index < 3; ++index) {
+    if (lowering.dtype(index) != DType::kFloat32) return {};
+  }
+  return [](Planner& planner) {
+    const Order order = row_major(rank_of(planner.shape(0)));
+    const View x = planner.input(0, order);
+    const View offset = planner.input(1, row_major(1));
+    const View scale = planner.input(2, row_major(1));
+    const View y = planner.output(0, order);
+    planner.step("standardize", [=, width = offset.size(), size = y.size()](const Memory& memory) {
+      const auto* values = memory.at<float>(x);
+      const auto* offsets = memory.at<float>(offset);
+      const auto* scales = memory.at<float>(scale);
+      auto* results = memory.at<float>(y);
+      parallel_for(size / width, grain_for(width), [&](int64_t begin, int64_t end) {
+        for (int64_t first = begin * width; first < end * width; first += width) {
+          for (int64_t column = 0; column < width; ++column) {
+            results[first + column] = (values[first + column] - offsets[column]) * scales[column];
+          }
+        }
+      });
+    });
+    return true;
+  };
+}
+
+constexpr auto kRules =
+    std::to_array<KernelRule>({{Standardize::kType, lower_standardize}, {TreeEnsemble::kType, lower_tree_ensemble}});
 
 }  // namespace
 
