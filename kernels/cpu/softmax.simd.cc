@@ -9,26 +9,40 @@ HWY_BEFORE_NAMESPACE();
 namespace infer::cpu {
 namespace {
 
-void softmax_row(const float* x, float* y, int64_t length) {
-  const Floats largest = splat(max_of_row(x, length));
-  const int64_t whole = length / kLanes * kLanes;
-  // The tail stays in a register: reloading a partial store would stall.
-  const Floats tail =
-      whole < length ? exp(load_or(splat(kMinusInfinity), x + whole, length - whole) - largest) : splat(0.0F);
+/// y = exp(x - largest), and the sum of that.
+HWY_INLINE float exponentiate(const float* x, float* y, int64_t length, float largest) {
   constexpr int64_t kBlock = 1024;
-  double total = sum_of_lanes(tail);
-  for (int64_t first = 0; first < whole; first += kBlock) {
+  double total = 0;
+  for (int64_t first = 0; first < length; first += kBlock) {
     Floats sum = splat(0.0F);
-    for (int64_t i = first; i < HWY_MIN(first + kBlock, whole); i += kLanes) {
-      const Floats power = exp(load(x + i) - largest);
+    for_each_vector(HWY_MIN(kBlock, length - first), [&](int64_t i, int64_t n) INFER_INLINE {
+      const Floats values = n == kLanes ? load(x + first + i) : load_or(splat(kMinusInfinity), x + first + i, n);
+      const Floats power = exp(values - splat(largest));
       sum += power;
-      store(power, y + i);
-    }
+      store(power, y + first + i, n);
+    });
     total += sum_of_lanes(sum);
   }
-  const Floats factor = splat(1 / static_cast<float>(total));
-  for (int64_t i = 0; i < whole; i += kLanes) store(load(y + i) * factor, y + i);
-  if (whole < length) store(tail * factor, y + whole, length - whole);
+  return static_cast<float>(total);
+}
+
+/// Each of a row's three passes waits for the one before it, so short rows take each pass together.
+void softmax_rows(const float* x, float* y, int64_t rows, int64_t length) {
+  constexpr int64_t kMostRows = 16;
+  constexpr int64_t kFloatsInCache = 2048;
+  const int64_t group = HWY_MIN(kFloatsInCache / length + 1, kMostRows);
+  std::array<float, kMostRows> largest{};
+  std::array<float, kMostRows> factors{};
+  for (; rows > 0; rows -= group, x += group * length, y += group * length) {
+    const int64_t count = HWY_MIN(group, rows);
+    for (int64_t row = 0; row < count; ++row) largest[row] = max_of_row(x + row * length, length);
+    for (int64_t row = 0; row < count; ++row) factors[row] = 1 / exponentiate(x + row * length, y + row * length, length, largest[row]);
+    for (int64_t row = 0; row < count; ++row) {
+      float* line = y + row * length;
+      const Floats factor = splat(factors[row]);
+      for_each_vector(length, [&](int64_t i, int64_t n) INFER_INLINE { store(load(line + i, n) * factor, line + i, n); });
+    }
+  }
 }
 
 /// The largest terms of a sum of exponentials, which are 1, are counted apart, or they would swallow a small rest, and
@@ -60,9 +74,8 @@ HWY_INLINE Floats log1p_of_lanes(Floats values) {
 
 template <Isa kTarget>
 void SoftmaxRowsKernel<kTarget>::run(bool log, const float* x, float* y, int64_t rows, int64_t length) {
-  for (int64_t row = 0; row < rows; ++row) {
-    (log ? log_softmax_row : softmax_row)(x + row * length, y + row * length, length);
-  }
+  if (!log) return softmax_rows(x, y, rows, length);
+  for (int64_t row = 0; row < rows; ++row) log_softmax_row(x + row * length, y + row * length, length);
 }
 
 template <Isa kTarget>

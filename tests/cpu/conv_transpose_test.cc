@@ -17,6 +17,8 @@ void check_conv_transpose(ConvTranspose layer, const Shape& x, const Shape& weig
 TEST_CASE("transposed convolution along one axis") {
   check_conv_transpose({.window = {.strides = {4}, .pads = {2, 2}}}, {2, 10, 150}, {10, 18, 8});
   check_conv_transpose({.window = {.strides = {5}, .pads = {0, 1}}, .output_padding = {3}}, {1, 3, 7}, {3, 2, 3});
+  check_conv_transpose({.window = {.strides = {3}, .pads = {1, 2}}, .group = 2}, {1, 4, 5}, {4, 5, 3});
+  check_conv_transpose({.window = {.strides = {3}}, .output_padding = {1}}, {1, 4, 5}, {4, 5, 3});
   check_conv_transpose({.window = {.strides = {2}, .dilations = {4}}, .group = 2}, {2, 6, 9}, {6, 5, 3});
 }
 

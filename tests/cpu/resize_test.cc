@@ -1,5 +1,8 @@
 #include "layers/resize.h"
 
+#include <cmath>
+
+#include "layers/sampling.h"
 #include "tests/cpu/image_layouts.h"
 
 namespace infer::test {
@@ -35,6 +38,15 @@ TEST_CASE("the nearest neighbour of elements of any width") {
       check_on_images(Resize{.coordinates = Coordinates::kAsymmetric, .rounding = Resize::Rounding::kDown}, "resize",
                       {2, channels, 3, 5}, scaled_by({1, 1, 2, 2}), dtype);
     }
+  }
+}
+
+TEST_CASE("bilinear sampling inside, around and far from an image") {
+  Tensor grid = GraphBuilder().random({2, 5, 9, 2}, DType::kFloat32, -1.6, 1.6);
+  std::ranges::copy(std::array{1.0F, -1.0F, 1e30F, 0.0F, 0.0F, -INFINITY, NAN}, grid.values<float>().begin());
+  for (const auto padding : {GridSample::Padding::kZeros, GridSample::Padding::kBorder}) {
+    check_on_images(GridSample{.padding = padding}, "grid_sample", {2, 19, 4, 7}, {grid});
+    check_on_images(GridSample{.padding = padding, .align_corners = true}, "grid_sample", {2, 1, 3, 6}, {grid});
   }
 }
 

@@ -6,7 +6,9 @@
 
 #include "backends/cpu/rules.h"
 #include "core/parallel.h"
+#include "kernels/cpu/grid_sample.h"
 #include "layers/resize.h"
+#include "layers/sampling.h"
 
 namespace infer::cpu {
 namespace {
@@ -89,7 +91,43 @@ Kernel lower_resize(const Lowering& lowering) {
   return [&layer](Planner& planner) { return plan_resize(planner, layer); };
 }
 
-constexpr auto kRules = std::to_array<KernelRule>({{Resize::kType, lower_resize}});
+Kernel lower_grid_sample(const Lowering& lowering) {
+  const GridSample layer = lowering.layer<GridSample>();
+  if (lowering.dtype(0) != DType::kFloat32 || lowering.dtype(1) != DType::kFloat32) return {};
+  if (layer.mode != GridSample::Mode::kLinear || layer.padding == GridSample::Padding::kReflection) return {};
+  return [layer, kernel = select<GridSampleKernel>(lowering.target.isa)](Planner& planner) {
+    if (planner.shape(0).size() != 4 || element_count(planner.shape(0)) == 0) return false;
+    const Order order = channels_last(4);
+    const View x = planner.input_rows(0, order);
+    const View grid = planner.input(1, row_major(4));
+    const View y = planner.output_rows(0, order);
+    const View padding =
+        layer.padding == GridSample::Padding::kZeros ? planner.constant(zeros(DType::kFloat32, {x.shape[1]})) : View{};
+    const auto axis = [&](int index) {
+      return GridSampling::Axis{x.shape[index], x.strides[index], 0.5 * (x.shape[index] - (layer.align_corners ? 1 : 0))};
+    };
+    const GridSampling geometry{.rows = axis(2),
+                                .columns = axis(3),
+                                .channels = x.shape[1],
+                                .x_sample_stride = x.strides[0],
+                                .y_pitch = *y.row_pitch(order),
+                                .points = y.shape[2] * y.shape[3]};
+    planner.step("grid_sample", [=](const Memory& memory) {
+      constexpr int64_t kPointCost = 32;
+      GridSampling sampling = geometry;
+      sampling.padding = memory.at<float>(padding);
+      parallel_for(x.shape[0] * sampling.points, grain_for(kPointCost + 2 * sampling.channels), [&](int64_t begin, int64_t end) {
+        kernel(sampling, memory.at<float>(x), memory.at<float>(grid), memory.at<float>(y), begin, end);
+      });
+    });
+    return true;
+  };
+}
+
+constexpr auto kRules = std::to_array<KernelRule>({
+    {GridSample::kType, lower_grid_sample},
+    {Resize::kType, lower_resize},
+});
 
 }  // namespace
 
