@@ -71,6 +71,15 @@ Tensor rounded_to_powers(const Tensor& numbers, PowerRounding rounding) {
   return from_vector(DType::kFloat64, numbers.shape(), values);
 }
 
+// The standard leaves open what a float out of range becomes. For the packed integers its reference gives 0.
+Tensor zeroed_outside(const Tensor& numbers, IntegerRange range) {
+  std::vector<double> values = to_vector<double>(numbers);
+  for (double& value : values) {
+    if (std::trunc(value) < range.lowest || std::trunc(value) > range.highest) value = 0;
+  }
+  return from_vector(DType::kFloat64, numbers.shape(), values);
+}
+
 }  // namespace
 
 void Cast::infer_types(Inference& node) const {
@@ -88,6 +97,7 @@ void Cast::evaluate(Evaluation& node) const {
   if (to == DType::kString) return node.set_output(0, to_strings(tensor));
   if (tensor.dtype() == DType::kString) tensor = from_strings(tensor, is_float(to) ? DType::kFloat64 : to);
   if (to == DType::kFloat8E8M0 && rounding != PowerRounding::kUp) tensor = rounded_to_powers(tensor, rounding);
+  if (is_float(tensor.dtype()) && is_integer(to) && bits(to) < 8) tensor = zeroed_outside(tensor, integer_range(to));
   node.set_output(0, cast(tensor, to, overflow));
 }
 
