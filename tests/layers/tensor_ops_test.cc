@@ -12,7 +12,7 @@
 #include "layers/indexing.h"
 #include "layers/movement.h"
 #include "layers/reduce.h"
-#include "tests/support/graph_builder.h"
+#include "tests/layers/expected_values.h"
 
 namespace infer::test {
 namespace {
@@ -20,7 +20,7 @@ namespace {
 using Integers = std::vector<int64_t>;
 using Texts = std::vector<std::string>;
 
-Tensor list(const Integers& values) { return Tensor::of({std::ssize(values)}, values); }
+Tensor list(const Integers& values) { return int64s({std::ssize(values)}, values); }
 Tensor texts(const Texts& values) { return Tensor::of({std::ssize(values)}, values); }
 Integers integers_of(const Layer& layer, const std::vector<Tensor>& inputs) {
   return to_vector<int64_t>(evaluate(layer, inputs)[0]);
@@ -138,29 +138,26 @@ TEST_CASE("random layers have the distributions that they are given") {
 
 TEST_CASE("nodes that cannot run are refused with the cause") {
   const Tensor x = zeros(DType::kFloat32, {2, 3});
-  const auto refuses = [](const Layer& layer, const std::vector<Tensor>& inputs, const char* cause) {
-    CHECK_THROWS_WITH_AS(evaluate(layer, inputs), doctest::Contains(cause), Error);
-  };
-  refuses(Binary{}, {x, zeros(DType::kFloat32, {2})}, "do not broadcast");
-  refuses(Binary{}, {x, list({1})}, "must have one type");
-  refuses(Reshape{}, {x, list({4, -1})}, "cannot reshape [2, 3]");
-  refuses(Reshape{true}, {x, list({0, -1})}, "cannot reshape [2, 3]");
-  refuses(Transpose{{0, 0}}, {x}, "named twice");
-  refuses(Squeeze{}, {x, list({1})}, "is not 1");
-  refuses(Split{1}, {x, list({2})}, "add up to 2");
-  refuses(Slice{}, {x, list({0}), list({1}), {}, list({0})}, "must not be 0");
-  refuses(Expand{}, {x, list({-1, 3})}, "negative size");
-  refuses(Tile{}, {x, list({INT64_MAX, 1})}, "too large");
-  refuses(Pad{}, {x, list({0, -2, 0, -2})}, "remove more");
-  refuses(Pad{PadMode::kEdge}, {zeros(DType::kFloat32, {0}), list({1, 0})}, "no elements");
-  refuses(Gather{}, {x, list({2})}, "index 2 is out of range");
-  refuses(GatherElements{}, {x, zeros(DType::kInt64, {1, 4})}, "do not fit");
-  refuses(ScatterND{}, {x, zeros(DType::kInt64, {1, 1}), x}, "must have the shape [1, 3]");
-  refuses(ReverseSequence{true}, {x, list({1, 4})}, "length 4");
-  refuses(TopK{}, {x, list({4})}, "cannot take 4");
-  refuses(ArgReduce{}, {zeros(DType::kFloat32, {0, 2})}, "no element to choose");
-  refuses(Range{}, {list({0}), list({1}), list({0})}, "must not be 0");
-  refuses(Unpack{{8}}, {zeros(DType::kUint8, {1}), list({3})}, "take 2 words");
+  check_refusal(Binary{}, {x, zeros(DType::kFloat32, {2})}, "do not broadcast");
+  check_refusal(Binary{}, {x, list({1})}, "must have one type");
+  check_refusal(Reshape{}, {x, list({4, -1})}, "cannot reshape [2, 3]");
+  check_refusal(Reshape{true}, {x, list({0, -1})}, "cannot reshape [2, 3]");
+  check_refusal(Transpose{{0, 0}}, {x}, "named twice");
+  check_refusal(Squeeze{}, {x, list({1})}, "is not 1");
+  check_refusal(Split{1}, {x, list({2})}, "add up to 2");
+  check_refusal(Slice{}, {x, list({0}), list({1}), {}, list({0})}, "must not be 0");
+  check_refusal(Expand{}, {x, list({-1, 3})}, "negative size");
+  check_refusal(Tile{}, {x, list({INT64_MAX, 1})}, "too large");
+  check_refusal(Pad{}, {x, list({0, -2, 0, -2})}, "remove more");
+  check_refusal(Pad{PadMode::kEdge}, {zeros(DType::kFloat32, {0}), list({1, 0})}, "no elements");
+  check_refusal(Gather{}, {x, list({2})}, "index 2 is out of range");
+  check_refusal(GatherElements{}, {x, zeros(DType::kInt64, {1, 4})}, "do not fit");
+  check_refusal(ScatterND{}, {x, zeros(DType::kInt64, {1, 1}), x}, "must have the shape [1, 3]");
+  check_refusal(ReverseSequence{true}, {x, list({1, 4})}, "length 4");
+  check_refusal(TopK{}, {x, list({4})}, "cannot take 4");
+  check_refusal(ArgReduce{}, {zeros(DType::kFloat32, {0, 2})}, "no element to choose");
+  check_refusal(Range{}, {list({0}), list({1}), list({0})}, "must not be 0");
+  check_refusal(Unpack{{8}}, {zeros(DType::kUint8, {1}), list({3})}, "take 2 words");
 }
 
 }  // namespace
