@@ -75,7 +75,8 @@ void convolve_strip(const Images& images, const Strip strip, const float* weight
       const auto read = [&](int64_t position) INFER_INLINE {
         return is_inside(position) ? io.read(row + position * pitch, count) : splat(0.0F);
       };
-      add_window_row<kKernel, kStride>(x, weights + tap_y * x.kernel * weight_pitch + channel, weight_pitch, read, sums);
+      add_window_row<kKernel, kStride>(x, weights + tap_y * x.kernel * weight_pitch + channel, weight_pitch, read,
+                                       sums);
     }
     io.write(sums, strip, channel, count);
   };
@@ -189,7 +190,8 @@ void DepthwiseKernel<kTarget>::run(const Images& images, const float* x, const f
   for_each_strip(images, [&](const Strip& strip) INFER_INLINE {
     convolve(images, strip, weights, io);
     if (io.clamp.leaves_activation) {
-      ActivateRowsKernel<kIsa>::run(results.from(strip.first_output, strip.first_channel), strip.outputs, strip.channels);
+      ActivateRowsKernel<kIsa>::run(results.from(strip.first_output, strip.first_channel), strip.outputs,
+                                    strip.channels);
     }
   });
 }
@@ -201,8 +203,8 @@ void IntegerDepthwiseKernel<kTarget>::run(const Images& images, const Quantizati
   for_each_strip(images, [&](const Strip& strip) INFER_INLINE {
     alignas(64) std::array<int32_t, kStrip * kBlockChannels> block;
     convolve(images, strip, weights, {StepReader(levels), x, block.data()});
-    FinishSumsKernel<kIsa>::run(
-        results, {block.data(), kBlockChannels, strip.outputs, strip.channels, strip.first_output, strip.first_channel});
+    FinishSumsKernel<kIsa>::run(results, {block.data(), kBlockChannels, strip.outputs, strip.channels,
+                                          strip.first_output, strip.first_channel});
   });
 }
 

@@ -27,7 +27,8 @@ struct FloatTile {
     const int64_t last_count = pass.columns - (kVectors - 1) * kLanes;
     const auto count = [=](int column) INFER_INLINE { return column == kVectors - 1 ? last_count : kLanes; };
     const auto for_each_sum = [](const auto& body) INFER_INLINE {
-      unroll<kRows>([&](auto row) INFER_INLINE { unroll<kVectors>([&](auto column) INFER_INLINE { body(row, column); }); });
+      unroll<kRows>([&](auto row)
+                        INFER_INLINE { unroll<kVectors>([&](auto column) INFER_INLINE { body(row, column); }); });
     };
 
     // The results' lines arrive while the sums are made.
@@ -37,7 +38,8 @@ struct FloatTile {
     if (residual != nullptr) {
       residual += first_row * residual_pitch;
       for_each_sum([&](int row, int column) INFER_INLINE {
-        if (column * kLanes * 4 % kCacheLine == 0) __builtin_prefetch(residual + row * residual_pitch + column * kLanes);
+        if (column * kLanes * 4 % kCacheLine == 0)
+          __builtin_prefetch(residual + row * residual_pitch + column * kLanes);
       });
     }
 

@@ -33,7 +33,9 @@ enum class Operand : uint8_t {
   kShorts,  ///< 16-bit steps from the zero point.
 };
 
-constexpr int64_t size_of(Operand operand) { return operand == Operand::kFloats ? 4 : operand == Operand::kBytes ? 1 : 2; }
+constexpr int64_t size_of(Operand operand) {
+  return operand == Operand::kFloats ? 4 : operand == Operand::kBytes ? 1 : 2;
+}
 
 /// Writes the images' extents densely in a product's form, real zero in the padding, so that no window needs a test.
 template <Isa>

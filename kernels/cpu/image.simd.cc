@@ -24,7 +24,8 @@ void convert(Operand operand, const Quantization& levels, const std::byte* from,
   if (operand != Operand::kShorts) {
     const ByteTag tag;
     for_each_of(tag, size * size_of(operand), [&](int64_t at, int64_t count) INFER_INLINE {
-      store_first(load_first(tag, bytes + at, count) ^ hn::Set(tag, sign), tag, reinterpret_cast<uint8_t*>(to) + at, count);
+      store_first(load_first(tag, bytes + at, count) ^ hn::Set(tag, sign), tag, reinterpret_cast<uint8_t*>(to) + at,
+                  count);
     });
     return;
   }
@@ -65,16 +66,17 @@ void StageKernel<kTarget>::run(const Images& images, Operand operand, const Quan
     const int64_t source_line = (line / (height * depth) * z.input + source_z) * y.input + source_y;
     const int64_t run = images.pitch == images.channels ? end_real - begin_real : 1;
     for (int64_t at = begin_real; at < end_real; at += run) {
-      convert(operand, levels, from + (source_line * x.input + at - x.pad_begin) * source_pitch, target + at * pixel_bytes,
-              run * images.channels);
+      convert(operand, levels, from + (source_line * x.input + at - x.pad_begin) * source_pitch,
+              target + at * pixel_bytes, run * images.channels);
     }
   };
-  parallel_for(images.batch * depth * height * pieces, grain_for(piece * pixel_bytes / 4), [&](int64_t begin, int64_t end) {
-    for (int64_t index = begin; index < end; ++index) {
-      const int64_t first = index % pieces * piece;
-      stage_piece(index / pieces, first, std::min(width, first + piece));
-    }
-  });
+  parallel_for(images.batch * depth * height * pieces, grain_for(piece * pixel_bytes / 4),
+               [&](int64_t begin, int64_t end) {
+                 for (int64_t index = begin; index < end; ++index) {
+                   const int64_t first = index % pieces * piece;
+                   stage_piece(index / pieces, first, std::min(width, first + piece));
+                 }
+               });
 }
 
 template struct StageKernel<kIsa>;

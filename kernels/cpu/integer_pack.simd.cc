@@ -1,5 +1,6 @@
 // Weights are packed a vector of columns at a time. Each step gathers one byte of every column into the lanes of a
-// vector, so that taking off zero points, summing and shifting into a word are the same few instructions for any layout.
+// vector, so that taking off zero points, summing and shifting into a word are the same few instructions for any
+// layout.
 
 #include "core/parallel.h"
 #include "kernels/cpu/integer_gemm.h"
@@ -38,7 +39,9 @@ class StripReader {
     const int64_t whole_words = (end - first) / 4;
     for (int64_t word = 0; word < whole_words; word += kLanes) {
       const Square square = load_transposed(start + 4 * word, pitch, strip_.columns, whole_words - word);
-      unroll<kLanes>([&](auto lane) INFER_INLINE { store(hn::BitCast(IntTag(), square[lane]), &turned_[(word + lane) * kLanes]); });
+      unroll<kLanes>([&](auto lane) INFER_INLINE {
+        store(hn::BitCast(IntTag(), square[lane]), &turned_[(word + lane) * kLanes]);
+      });
     }
     for (int64_t column = 0; (end - first) % 4 != 0 && column < kLanes; ++column) {
       int32_t& word = turned_[whole_words * kLanes + column] = 0;
@@ -126,7 +129,8 @@ void pack_strip(const IntegerWeights& form, const Strip& strip, const int32_t* z
       }
     }
   } else {
-    for (int64_t word = 0; word < form.runs() * form.run_words(); ++word) store(splat(0), strip.packed + word * strip.width);
+    for (int64_t word = 0; word < form.runs() * form.run_words(); ++word)
+      store(splat(0), strip.packed + word * strip.width);
     for (int64_t position = 0; position < layout.depth(); ++position) {
       if (position % kChunkBytes == 0) reader.open(position, std::min(layout.depth(), position + kChunkBytes));
       writer.write_one(element_of(position / taps, position % taps), reader.at(position));

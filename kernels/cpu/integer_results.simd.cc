@@ -33,7 +33,8 @@ void write_integers(const IntegerResults& results, const SumBlock& block) {
   int32_t* y = corner(reinterpret_cast<int32_t*>(results.y), results.pitch, block);
   for (int64_t row = 0; row < block.rows; ++row) {
     for_each_vector(block.channels, [&](int64_t channel, int64_t count) INFER_INLINE {
-      const Ints sum = load(block.sums + row * block.pitch + channel) + load(results.offsets + block.first_channel + channel);
+      const Ints sum =
+          load(block.sums + row * block.pitch + channel) + load(results.offsets + block.first_channel + channel);
       store_first(sum, IntTag(), y + row * results.pitch + channel, count);
     });
   }

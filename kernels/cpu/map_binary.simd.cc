@@ -84,7 +84,8 @@ void floats_to_halves(const MapBlock& block) {
     const Ints normal = hn::Min(round_off<13>(bits_of(magnitude) - splat(kRebias)), splat(0x7C00));
     // The last place of 0.5 is worth one subnormal step, so the addition does the rounding.
     const Ints subnormal = bits_of(magnitude + splat(0.5F)) - bits_of(splat(0.5F));
-    return with_sign_or_nan(x, hn::IfThenElse(bits_of(magnitude) < bits_of(splat(0x1p-14F)), subnormal, normal), 0x7E00);
+    return with_sign_or_nan(x, hn::IfThenElse(bits_of(magnitude) < bits_of(splat(0x1p-14F)), subnormal, normal),
+                            0x7E00);
   });
 }
 

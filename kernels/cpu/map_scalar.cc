@@ -29,7 +29,8 @@ MapKernel kernel_of(Function) {
         map_row<Function>(block.output_row<Out>(row), block.columns,
                           RowReader<Ins>{block.inputs[kInputs].template row<Ins>(row), block.inputs[kInputs].step}...);
       }
-    }(std::index_sequence_for<Ins...>());
+    }
+    (std::index_sequence_for<Ins...>());
   };
 }
 

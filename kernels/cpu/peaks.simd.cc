@@ -26,7 +26,9 @@ void multiply(int64_t turns) {
 
 template <Isa kTarget>
 double ArithmeticLoopKernel<kTarget>::run(Operand operand, int64_t turns) {
-  (operand == Operand::kFloats ? multiply<FloatDot> : operand == Operand::kBytes ? multiply<ByteDot> : multiply<ShortDot>)(turns);
+  (operand == Operand::kFloats  ? multiply<FloatDot>
+   : operand == Operand::kBytes ? multiply<ByteDot>
+                                : multiply<ShortDot>)(turns);
   const int64_t products = turns * kChains * kLanes * (4 / size_of(operand));
   return 2 * static_cast<double>(products);
 }

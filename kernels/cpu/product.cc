@@ -48,9 +48,7 @@ Schedule::Task Schedule::task(int64_t index) const {
   const int64_t panel = panel_major ? index / blocks : index % panels;
   // Blocks start on a whole tile, where there are rows enough for that to keep them even.
   const int64_t quantum = row_count / blocks >= 4 * kRowQuantum / 3 ? 6 : 1;
-  const auto start_of = [&](int64_t at) {
-    return std::min(row_count, round_up(row_count * at / blocks, quantum));
-  };
+  const auto start_of = [&](int64_t at) { return std::min(row_count, round_up(row_count * at / blocks, quantum)); };
   const int64_t first_row = start_of(block);
   return {first_row, start_of(block + 1) - first_row, panel / panels_per_group, panel % panels_per_group * width};
 }

@@ -105,7 +105,7 @@ void reduce(const void* input, void* output, AxisSplit split) {
 
 template <bool kLargest>
 HWY_INLINE int64_t find_in_row(const float* x, int64_t length) {
-  const Floats best = splat(Reducer<kLargest ? ReduceOp::kMax : ReduceOp::kMin>::of_row(x, length));
+  const Floats best = splat(Reducer < kLargest ? ReduceOp::kMax : ReduceOp::kMin > ::of_row(x, length));
   // The row holds the extreme, so the search ends before the lanes past the row's end could match.
   for (int64_t first = 0;; first += kLanes) {
     const Floats values = load(x + first, length - first);

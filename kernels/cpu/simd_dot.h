@@ -1,6 +1,7 @@
 #pragma once
 
-// The multiply-adds of the register tile. Highway has neither integer one in a form that keeps a lane's products together.
+// The multiply-adds of the register tile. Highway has neither integer one in a form that keeps a lane's products
+// together.
 
 #include "kernels/cpu/simd.h"
 

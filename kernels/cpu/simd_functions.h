@@ -56,8 +56,8 @@ HWY_INLINE Floats erf(Floats x) {
   // Near zero the tail's absolute error would be a large relative one.
   constexpr float kSlope = 1.12837917F;
   const Floats square = x * x;
-  const Floats series = x * polynomial<Fma::kFused>(square, -kSlope / 1320, kSlope / 216, -kSlope / 42, kSlope / 10,
-                                                    -kSlope / 3, kSlope);
+  const Floats series =
+      x * polynomial<Fma::kFused>(square, -kSlope / 1320, kSlope / 216, -kSlope / 42, kSlope / 10, -kSlope / 3, kSlope);
   const Floats far = hn::MulAdd(normal_tail(x * splat(1.41421356F)), splat(-2.0F), splat(1.0F));
   return hn::IfThenElse(square < splat(0.25F), series, hn::CopySign(far, x));
 }

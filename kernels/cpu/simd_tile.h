@@ -54,8 +54,8 @@ HWY_INLINE void accumulate(const Tile& tile, Sums<typename Dot::Vector, kRows, k
         Word word;
         std::memcpy(&word, rows[row] + at, sizeof word);
         const auto a = splat(word);
-        unroll<kVectors>(
-            [&](auto column) INFER_INLINE { sums[row][column] = Dot::multiply_add(a, b[column], sums[row][column]); });
+        unroll<kVectors>([&](auto column)
+                             INFER_INLINE { sums[row][column] = Dot::multiply_add(a, b[column], sums[row][column]); });
       });
     }
   }
@@ -65,9 +65,10 @@ HWY_INLINE void accumulate(const Tile& tile, Sums<typename Dot::Vector, kRows, k
 template <template <int, int> class Kernel>
 HWY_INLINE auto tile_kernel(int64_t rows, int64_t vectors) {
   static constexpr auto kTable = []<int... kIndex>(std::integer_sequence<int, kIndex...>) {
-    return std::array{
-        &Kernel<std::min(kIndex % kMaxTileRows + 1, tile_rows(kIndex / kMaxTileRows + 1)), kIndex / kMaxTileRows + 1>::run...};
-  }(std::make_integer_sequence<int, kMaxTileRows * kPanelVectors>());
+    return std::array{&Kernel<std::min(kIndex % kMaxTileRows + 1, tile_rows(kIndex / kMaxTileRows + 1)),
+                              kIndex / kMaxTileRows + 1>::run...};
+  }
+  (std::make_integer_sequence<int, kMaxTileRows * kPanelVectors>());
   return kTable[(vectors - 1) * kMaxTileRows + rows - 1];
 }
 

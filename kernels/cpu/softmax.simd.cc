@@ -36,11 +36,13 @@ void softmax_rows(const float* x, float* y, int64_t rows, int64_t length) {
   for (; rows > 0; rows -= group, x += group * length, y += group * length) {
     const int64_t count = HWY_MIN(group, rows);
     for (int64_t row = 0; row < count; ++row) largest[row] = max_of_row(x + row * length, length);
-    for (int64_t row = 0; row < count; ++row) factors[row] = 1 / exponentiate(x + row * length, y + row * length, length, largest[row]);
+    for (int64_t row = 0; row < count; ++row)
+      factors[row] = 1 / exponentiate(x + row * length, y + row * length, length, largest[row]);
     for (int64_t row = 0; row < count; ++row) {
       float* line = y + row * length;
       const Floats factor = splat(factors[row]);
-      for_each_vector(length, [&](int64_t i, int64_t n) INFER_INLINE { store(load(line + i, n) * factor, line + i, n); });
+      for_each_vector(length,
+                      [&](int64_t i, int64_t n) INFER_INLINE { store(load(line + i, n) * factor, line + i, n); });
     }
   }
 }

@@ -56,7 +56,8 @@ void start_from_bias(const TapSum& sum, Segment segment) {
 
 /// Adds what one tap of one line of sources gives to one group's filters: to `bias` if that is given, else to
 /// the results so far.
-void add_tap(const TapSum& sum, const float* sources, const float* weights, const float* bias, int64_t tap, Segment segment) {
+void add_tap(const TapSum& sum, const float* sources, const float* weights, const float* bias, int64_t tap,
+             Segment segment) {
   const TapSum::Axis axis = sum.axes.back();
   const int64_t origin = axis.window.source(0, tap);
   const int64_t first = ceil_div(HWY_MAX(segment.begin - origin, 0), axis.window.stride);
@@ -81,7 +82,8 @@ void add_tap(const TapSum& sum, const float* sources, const float* weights, cons
     }
   } else {
     for_each_pixel([&](const float* x, const float* before, float* y) INFER_INLINE {
-      for_each_vector(filters, [=](int64_t i, int64_t n) INFER_INLINE { store(load(x + i, n) + load(before + i, n), y + i, n); });
+      for_each_vector(
+          filters, [=](int64_t i, int64_t n) INFER_INLINE { store(load(x + i, n) + load(before + i, n), y + i, n); });
     });
   }
 }
@@ -101,7 +103,8 @@ void sum_taps(const TapSum& sum, const float* source, int64_t line, Segment segm
       for (int64_t tap = 0; tap < width; ++tap) {
         const int64_t offset = ((group * outer_taps + outer) * width + tap) * sum.filters;
         const bool weighted = sum.weights != nullptr;
-        add_tap(sum, weighted ? sources : sources + offset, weighted ? sum.weights + offset : nullptr, tiled ? sum.bias + group * sum.filters : nullptr, tap,
+        add_tap(sum, weighted ? sources : sources + offset, weighted ? sum.weights + offset : nullptr,
+                tiled ? sum.bias + group * sum.filters : nullptr, tap,
                 {segment.line + group * sum.filters, segment.begin, segment.end});
       }
     }

@@ -52,7 +52,8 @@ Winograd::Winograd(const Images& input, int64_t output_channels, int outputs_per
 int choose_winograd_side(const Images& images, int64_t columns, Isa isa) {
   const auto suits = [](const AxisWindow& axis) { return axis.kernel == 3 && axis.stride == 1 && axis.dilation == 1; };
   const AxisWindow& z = images.axes[0];
-  if (z.input != 1 || z.output != 1 || z.kernel != 1 || z.pad_begin != 0 || !suits(images.y()) || !suits(images.x())) return 0;
+  if (z.input != 1 || z.output != 1 || z.kernel != 1 || z.pad_begin != 0 || !suits(images.y()) || !suits(images.x()))
+    return 0;
   // With few channels the transforms cost more than they save.
   if (images.channels < 8) return 0;
   return std::ranges::min({0, 2, 4}, {}, [&](int side) { return estimate_cycles(images, columns, side, isa); });

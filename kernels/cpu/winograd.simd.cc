@@ -116,10 +116,12 @@ void transform_input(const Winograd& plan, const float* x, int64_t tile, float* 
     columns_inside |= (images.x().inside(left + at) ? 1U : 0U) << at;
   }
   const auto transform = [&](int64_t channel, const auto& read) INFER_INLINE {
-    transform_square<kSpan, kSpan>(
-        [](const Line<kSpan>& line) INFER_INLINE { return Transforms<kSide>::input(line); },
-        [&](int row, int column) INFER_INLINE { return read(row, column, corner + row * line_pitch + column * pitch + channel); },
-        [&](int row, int column, Floats value) INFER_INLINE { store(value, to + (row * kSpan + column) * stride + channel); });
+    transform_square<kSpan, kSpan>([](const Line<kSpan>& line) INFER_INLINE { return Transforms<kSide>::input(line); },
+                                   [&](int row, int column) INFER_INLINE {
+                                     return read(row, column, corner + row * line_pitch + column * pitch + channel);
+                                   },
+                                   [&](int row, int column, Floats value)
+                                       INFER_INLINE { store(value, to + (row * kSpan + column) * stride + channel); });
   };
   int64_t channel = 0;
   if ((rows_inside & columns_inside) == (1U << kSpan) - 1) {
@@ -156,7 +158,8 @@ void transform_output(const Winograd& plan, const float* sums, int64_t tile, int
           if (!whole && (row >= rows || column >= columns)) return;
           const int64_t pixel = row * width + column;
           value += bias;
-          if (corner.residual != nullptr) value += load(corner.residual + pixel * corner.residual_pitch + channel, count);
+          if (corner.residual != nullptr)
+            value += load(corner.residual + pixel * corner.residual_pitch + channel, count);
           store(clip(value, clamp.low, clamp.high), corner.y + pixel * corner.pitch + channel, count);
         });
   };
@@ -176,7 +179,9 @@ void convolve(const Winograd& plan, const float* x, const float* transformed, fl
   const int64_t channels = plan.images.channels;
   const int64_t block_floats = plan.positions() * plan.input_stride();
   float* inputs = scratch + plan.threads * plan.positions() * plan.sums_stride();
-  const auto tiles_in = [&](int64_t block) { return std::min(plan.block_tiles, plan.tiles - block * plan.block_tiles); };
+  const auto tiles_in = [&](int64_t block) {
+    return std::min(plan.block_tiles, plan.tiles - block * plan.block_tiles);
+  };
 
   const auto finish_panel = [&](int64_t block, int64_t column, const float* input) {
     float* sums = scratch + thread_index() * plan.positions() * plan.sums_stride();
@@ -207,8 +212,8 @@ void convolve(const Winograd& plan, const float* x, const float* transformed, fl
   }
   parallel_for(plan.tiles, grain_for(plan.positions() * channels), [&](int64_t begin, int64_t end) {
     for (int64_t tile = begin; tile < end; ++tile) {
-      transform_input<kSide>(plan, x, tile,
-                             inputs + tile / plan.block_tiles * block_floats + tile % plan.block_tiles * plan.input_pitch);
+      transform_input<kSide>(
+          plan, x, tile, inputs + tile / plan.block_tiles * block_floats + tile % plan.block_tiles * plan.input_pitch);
     }
   });
   parallel_for(plan.blocks * ceil_div(plan.columns, kPanelWidth), 1, [&](int64_t begin, int64_t end) {
@@ -234,18 +239,18 @@ void transform_weights(const WeightLayout& layout, int64_t column, const std::by
     const int64_t channels = std::min(kLanes, layout.channels - first);
     std::array<Square, 9> filters;
     for (int64_t at = 0; at < 9 * channels; at += kLanes) {
-      filters[at / kLanes] = load_transposed(weights + column * pitch + 4 * (9 * first + at), pitch, columns, 9 * channels - at);
+      filters[at / kLanes] =
+          load_transposed(weights + column * pitch + 4 * (9 * first + at), pitch, columns, 9 * channels - at);
     }
     for (int64_t channel = 0; channel < channels; ++channel) {
-      transform_square<3, kSpan>(
-          [](const Line<3>& line) INFER_INLINE { return Transforms<kSide>::weights(line); },
-          [&](int y, int x) INFER_INLINE {
-            const int64_t at = 9 * channel + 3 * y + x;
-            return filters[at / kLanes][at % kLanes] * scale;
-          },
-          [&](int y, int x, Floats value) INFER_INLINE {
-            store(value, strip + ((y * kSpan + x) * layout.channels + first + channel) * width);
-          });
+      transform_square<3, kSpan>([](const Line<3>& line) INFER_INLINE { return Transforms<kSide>::weights(line); },
+                                 [&](int y, int x) INFER_INLINE {
+                                   const int64_t at = 9 * channel + 3 * y + x;
+                                   return filters[at / kLanes][at % kLanes] * scale;
+                                 },
+                                 [&](int y, int x, Floats value) INFER_INLINE {
+                                   store(value, strip + ((y * kSpan + x) * layout.channels + first + channel) * width);
+                                 });
     }
   }
 }
@@ -253,8 +258,8 @@ void transform_weights(const WeightLayout& layout, int64_t column, const std::by
 }  // namespace
 
 template <Isa kTarget>
-void WinogradPackKernel<kTarget>::run(int side, const WeightLayout& layout, const std::byte* weights, const float* scales,
-                                      float* packed) {
+void WinogradPackKernel<kTarget>::run(int side, const WeightLayout& layout, const std::byte* weights,
+                                      const float* scales, float* packed) {
   parallel_for(ceil_div(layout.columns, kLanes), kPanelVectors, [&](int64_t begin, int64_t end) {
     for (int64_t strip = begin; strip < end; ++strip) {
       (side == 2 ? transform_weights<2> : transform_weights<4>)(layout, strip * kLanes, weights, scales, packed);

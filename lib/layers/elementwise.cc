@@ -76,9 +76,9 @@ void evaluate_as(const Binary& layer, const Tensor& a, const Tensor& b, Evaluati
 
 std::string_view Binary::name() const {
   static constexpr auto kNames = std::to_array<std::string_view>(
-      {"Add", "Sub", "Mul", "Div", "Min", "Max", "PRelu", "Pow", "Mod", "Fmod", "Equal", "Less", "LessOrEqual",
-       "Greater", "GreaterOrEqual", "And", "Or", "Xor", "BitwiseAnd", "BitwiseOr", "BitwiseXor", "ShiftLeft",
-       "ShiftRight"});
+      {"Add", "Sub",  "Mul",        "Div",       "Min",         "Max",       "PRelu",          "Pow",
+       "Mod", "Fmod", "Equal",      "Less",      "LessOrEqual", "Greater",   "GreaterOrEqual", "And",
+       "Or",  "Xor",  "BitwiseAnd", "BitwiseOr", "BitwiseXor",  "ShiftLeft", "ShiftRight"});
   static_assert(kNames.size() == static_cast<size_t>(BinaryOp::kShiftRight) + 1);
   return kNames.at(static_cast<size_t>(op));
 }

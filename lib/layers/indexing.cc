@@ -253,8 +253,8 @@ void TensorScatter::infer_shapes(Inference& node) const {
   require(fits, "an update of shape {} does not fit a cache of shape {}", show(update), show(cache));
   if (node.has_input(2)) {
     require_indices(node, 2);
-    require(may_equal(node.shape(2), Dims(cache).first(1)), "expected one index for each of the batch, found the shape {}",
-            show(node.shape(2)));
+    require(may_equal(node.shape(2), Dims(cache).first(1)),
+            "expected one index for each of the batch, found the shape {}", show(node.shape(2)));
   }
   node.set_shape(0, cache);
 }
@@ -271,7 +271,8 @@ void TensorScatter::evaluate(Evaluation& node) const {
     for (int64_t block = 0; block < outer; ++block) {
       const int64_t first = first_position(indices[block / (outer / batch)], count, length);
       for (int64_t i = 0; i < count; ++i) {
-        copy_elements(update, (block * count + i) * inner, cache, (block * length + (first + i) % length) * inner, inner);
+        copy_elements(update, (block * count + i) * inner, cache, (block * length + (first + i) % length) * inner,
+                      inner);
       }
     }
   }

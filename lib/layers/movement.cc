@@ -116,8 +116,8 @@ void Split::infer_shapes(Inference& node) const {
   require(parts > 0, "expected at least one output");
   std::vector<int64_t> sizes(parts, kUnknown);
   if (node.has_input(1) && element_count(node.shape(1)) != 0) {
-    require(may_equal(element_count(node.shape(1)), parts), "expected {} sizes, one for each output, found the shape {}",
-            parts, show(node.shape(1)));
+    require(may_equal(element_count(node.shape(1)), parts),
+            "expected {} sizes, one for each output, found the shape {}", parts, show(node.shape(1)));
     if (std::optional<std::vector<int64_t>> given = node.integers(1)) {
       sizes = std::move(*given);
       for (const int64_t size : sizes) require(size >= 0, "a part has the negative size {}", size);

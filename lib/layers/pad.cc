@@ -22,7 +22,8 @@ std::vector<int64_t> pads_of_all_axes(Dims pads, Dims given_axes, int rank) {
   std::vector<int64_t> all(2 * rank);
   if (pads.empty() && given_axes.empty()) return all;
   const std::vector<int> axes = named_or_all(given_axes, rank);
-  require(pads.size() == 2 * axes.size(), "expected {} pads, two for each axis, found {}", 2 * axes.size(), pads.size());
+  require(pads.size() == 2 * axes.size(), "expected {} pads, two for each axis, found {}", 2 * axes.size(),
+          pads.size());
   constexpr int64_t kLongest = int64_t{1} << 60;  // Sums of a few cannot overflow.
   for (const int64_t pad : pads) require(pad > -kLongest && pad < kLongest, "the pad {} is too large", pad);
   for (size_t i = 0; i < axes.size(); ++i) {

@@ -129,9 +129,9 @@ std::optional<std::vector<bool>> Reduce::reduced_axes(const Inference& node) con
 }
 
 std::string_view Reduce::name() const {
-  static constexpr auto kNames = std::to_array<std::string_view>(
-      {"ReduceSum", "ReduceMean", "ReduceProd", "ReduceMin", "ReduceMax", "ReduceL1", "ReduceL2", "ReduceSumSquare",
-       "ReduceLogSum", "ReduceLogSumExp"});
+  static constexpr auto kNames =
+      std::to_array<std::string_view>({"ReduceSum", "ReduceMean", "ReduceProd", "ReduceMin", "ReduceMax", "ReduceL1",
+                                       "ReduceL2", "ReduceSumSquare", "ReduceLogSum", "ReduceLogSumExp"});
   return kNames.at(static_cast<size_t>(op));
 }
 

@@ -97,7 +97,8 @@ void Compress::evaluate(Evaluation& node) const {
   std::vector<int64_t> positions;
   for (int64_t i = 0; i < std::ssize(condition); ++i) {
     if (condition[i] == 0) continue;
-    require(i < data.shape()[selected], "the condition holds at {}, past an axis of size {}", i, data.shape()[selected]);
+    require(i < data.shape()[selected], "the condition holds at {}, past an axis of size {}", i,
+            data.shape()[selected]);
     positions.push_back(i);
   }
   node.set_output(0, take(data, selected, positions));
@@ -143,7 +144,8 @@ void TopK::infer_shapes(Inference& node) const {
   Shape shape = node.shape(0);
   int64_t& size = shape[normalize_axis(axis, rank_of(shape))];
   const std::optional<int64_t> k = integer_from_input(node, 1);
-  if (k) require(*k >= 0 && (size == kUnknown || *k <= size), "cannot take {} elements of an axis of size {}", *k, size);
+  if (k)
+    require(*k >= 0 && (size == kUnknown || *k <= size), "cannot take {} elements of an axis of size {}", *k, size);
   size = k.value_or(kUnknown);
   node.set_shape(0, shape);
   node.set_shape(1, shape);

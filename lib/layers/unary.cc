@@ -74,10 +74,11 @@ double Unary::operator()(double x) const {
 
 std::string_view Unary::name() const {
   static constexpr auto kNames = std::to_array<std::string_view>(
-      {"Abs",   "Neg",   "Sign",  "Shrink",    "Erf",   "Ceil",     "Floor",    "Round", "Reciprocal", "Sqrt", "Exp",
-       "Expm1", "Log",   "Log1p", "Sin",       "Cos",   "Tan",      "Asin",     "Acos",  "Atan",       "Sinh", "Cosh",
-       "Asinh", "Acosh", "Atanh", "Softplus", "Softsign", "Mish", "Elu", "Celu", "Selu", "ThresholdedRelu", "IsNaN",
-       "IsInf", "Not",   "BitwiseNot"});
+      {"Abs",        "Neg",      "Sign",     "Shrink",    "Erf",  "Ceil",  "Floor", "Round",
+       "Reciprocal", "Sqrt",     "Exp",      "Expm1",     "Log",  "Log1p", "Sin",   "Cos",
+       "Tan",        "Asin",     "Acos",     "Atan",      "Sinh", "Cosh",  "Asinh", "Acosh",
+       "Atanh",      "Softplus", "Softsign", "Mish",      "Elu",  "Celu",  "Selu",  "ThresholdedRelu",
+       "IsNaN",      "IsInf",    "Not",      "BitwiseNot"});
   static_assert(kNames.size() == static_cast<size_t>(UnaryOp::kBitwiseNot) + 1);
   return kNames.at(static_cast<size_t>(op));
 }
@@ -102,7 +103,8 @@ void Unary::infer_shapes(Inference& node) { node.set_shape(0, node.shape(0)); }
 void Unary::evaluate(Evaluation& node) const {
   const DType dtype = node.input(0).dtype();
   if (is_integer(dtype) && (op == UnaryOp::kAbs || op == UnaryOp::kNeg || op == UnaryOp::kBitwiseNot)) {
-    return is_signed_integer(dtype) ? evaluate_integers<int64_t>(*this, node) : evaluate_integers<uint64_t>(*this, node);
+    return is_signed_integer(dtype) ? evaluate_integers<int64_t>(*this, node)
+                                    : evaluate_integers<uint64_t>(*this, node);
   }
   std::vector<double> values = node.read<double>(0);
   for (double& value : values) value = (*this)(value);

@@ -64,7 +64,10 @@ CaseResult run_data_sets(const Case& test, const CheckOptions& options) {
     if (!result.passed() || session.backend != "cpu") break;
   }
   if (result.passed()) return {.message = fallback, .max_error = result.max_error};
-  return {.status = CaseStatus::kFailed, .message = result.failure, .max_error = result.max_error, .exit_code = kComparisonFailed};
+  return {.status = CaseStatus::kFailed,
+          .message = result.failure,
+          .max_error = result.max_error,
+          .exit_code = kComparisonFailed};
 }
 
 CaseResult from_error(ErrorKind kind, const std::string& message) {

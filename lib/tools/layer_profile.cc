@@ -34,7 +34,8 @@ void explain_float_layers(const Graph& graph, std::vector<LayerTime>& layers) {
       layer.why_float = fmt::format("{}: {}", found->second->pass, found->second->reason);
     }
     const bool is_product = contains(layer.record.type, "Conv") || layer.record.type == "Gemm";
-    if (layer.why_float.empty() && is_product) layer.why_float = "its input or weights are not quantised, or the int8 rewrites are off";
+    if (layer.why_float.empty() && is_product)
+      layer.why_float = "its input or weights are not quantised, or the int8 rewrites are off";
   }
 }
 

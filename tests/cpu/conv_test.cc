@@ -48,7 +48,8 @@ const std::vector<Geometry>& geometries() {
 GraphBuilder convolution(const Geometry& geometry, const Activation& activation, bool with_residual) {
   GraphBuilder g;
   const int64_t channels = geometry.weights[0];
-  const Conv conv{geometry.window, geometry.group,
+  const Conv conv{geometry.window,
+                  geometry.group,
                   {to_vector<float>(g.random({channels})), to_vector<float>(g.random({channels})), activation}};
   std::vector<ValueId> inputs = {g.input(geometry.x), g.constant(geometry.weights), g.constant({channels})};
   if (with_residual) inputs.push_back(g.input(Shape(*g.graph.fact(g.add(conv, inputs)).shape)));
@@ -68,7 +69,8 @@ IntegerProduct integer_product(GraphBuilder& g, const Geometry& geometry, DType 
       .bias = to_vector<float>(g.random({channels})),
       .result = levels,
       .output = {0.03F, levels == DType::kInt8 ? 5 : 100, levels}};
-  if (!centred) std::ranges::copy(to_vector<int64_t>(g.random({channels}, weights)), product.weight_zero_points.begin());
+  if (!centred)
+    std::ranges::copy(to_vector<int64_t>(g.random({channels}, weights)), product.weight_zero_points.begin());
   return product;
 }
 
@@ -85,10 +87,12 @@ TEST_CASE("float convolutions of every geometry") {
 }
 
 TEST_CASE("Winograd handles ragged tiles, channels and padding") {
-  const GraphBuilder large = convolution({{2, 35, 30, 21}, {70, 35, 3, 3}, {.pads = {1, 0, 2, 1}}}, {Kind::kRelu}, true);
+  const GraphBuilder large =
+      convolution({{2, 35, 30, 21}, {70, 35, 3, 3}, {.pads = {1, 0, 2, 1}}}, {Kind::kRelu}, true);
   CHECK(uses(large, "winograd-4x4"));
   check_against_reference(large);
-  const GraphBuilder small = convolution({{1, 130, 6, 5}, {131, 130, 3, 3}, {.pads = {1, 1, 1, 2}}}, {Kind::kGelu}, false);
+  const GraphBuilder small =
+      convolution({{1, 130, 6, 5}, {131, 130, 3, 3}, {.pads = {1, 1, 1, 2}}}, {Kind::kGelu}, false);
   CHECK(uses(small, "winograd-2x2"));
   check_against_reference(small);
 }
@@ -102,7 +106,9 @@ TEST_CASE("a convolution's weights, bias and a broadcast residual may come at ru
 
 TEST_CASE("convolutions write into their Concat, and a shorter Concat is a view of a longer one") {
   GraphBuilder g;
-  const auto conv = [&](ValueId x, int64_t from, int64_t to) { return g.add(Conv{}, {x, g.constant({to, from, 1, 1})}); };
+  const auto conv = [&](ValueId x, int64_t from, int64_t to) {
+    return g.add(Conv{}, {x, g.constant({to, from, 1, 1})});
+  };
   const ValueId first = conv(g.input({2, 5, 3, 4}), 5, 7);
   const ValueId second = conv(first, 7, 18);
   const ValueId third = conv(g.add(Concat{1}, {first, second}), 25, 3);

@@ -22,15 +22,23 @@ Tensor special_floats(Shape shape = {11}) {
 // Both signs of every magnitude from 1e-12 to 1e7.
 Tensor sweep() {
   std::vector<float> values;
-  for (int i = -1200; i < 700; ++i) values.insert(values.end(), {std::pow(10.0F, i / 100.0F), -std::pow(10.0F, i / 100.0F)});
+  for (int i = -1200; i < 700; ++i)
+    values.insert(values.end(), {std::pow(10.0F, i / 100.0F), -std::pow(10.0F, i / 100.0F)});
   return Tensor::of({std::ssize(values)}, values);
 }
 
 TEST_CASE("binary kernels broadcast over long and short rows") {
-  const std::vector<std::pair<Shape, Shape>> cases = {
-      {{}, {}},           {{37}, {1}},          {{1}, {5, 19}},           {{700, 3}, {3}},
-      {{700, 2}, {700, 1}}, {{301, 1}, {1, 5}}, {{2, 1, 3, 17}, {4, 1, 1}}, {{3, 5, 1, 2}, {1, 5, 9, 1}},
-      {{3, 20011}, {20011}}, {{9001, 5}, {5}},  {{401, 131}, {401, 1}}};
+  const std::vector<std::pair<Shape, Shape>> cases = {{{}, {}},
+                                                      {{37}, {1}},
+                                                      {{1}, {5, 19}},
+                                                      {{700, 3}, {3}},
+                                                      {{700, 2}, {700, 1}},
+                                                      {{301, 1}, {1, 5}},
+                                                      {{2, 1, 3, 17}, {4, 1, 1}},
+                                                      {{3, 5, 1, 2}, {1, 5, 9, 1}},
+                                                      {{3, 20011}, {20011}},
+                                                      {{9001, 5}, {5}},
+                                                      {{401, 131}, {401, 1}}};
   GraphBuilder b;
   for (const auto& [x, y] : cases) {
     b.output(b.add(Binary{BinaryOp::kSub}, {b.input(x), b.input(y)}));
@@ -51,8 +59,8 @@ TEST_CASE("binary kernels follow the layout of their largest input") {
 TEST_CASE("binary kernels read mixed layouts and write into a Concat") {
   GraphBuilder b;
   const ValueId x = pixels_input(b, {2, 19, 5, 7});
-  const ValueId backwards = b.add(Slice{}, {b.input({38, 5, 7}), b.integers({-1}), b.integers({-99}), b.integers({0}),
-                                            b.integers({-2})});
+  const ValueId backwards =
+      b.add(Slice{}, {b.input({38, 5, 7}), b.integers({-1}), b.integers({-99}), b.integers({0}), b.integers({-2})});
   const ValueId sum = b.add(Binary{BinaryOp::kAdd, {Activation::Kind::kSigmoid}}, {x, backwards});
   const ValueId product = b.add(Binary{BinaryOp::kMul}, {x, b.input({2, 19, 5, 7})});
   b.output(b.add(Unary{UnaryOp::kNeg}, {b.add(Concat{1}, {sum, product})}));
@@ -84,15 +92,16 @@ TEST_CASE("unary kernels are accurate at every magnitude") {
     GraphBuilder b;
     b.output(b.add(layer, {b.add(Concat{}, {b.input(sweep()), b.input(special_floats())})}));
     CHECK(count_steps(b, "portable") == 0);
-    const std::vector<float> want = to_vector<float>(
-        evaluate(layer, {evaluate(Concat{}, {sweep(), special_floats()})[0]})[0]);
+    const std::vector<float> want =
+        to_vector<float>(evaluate(layer, {evaluate(Concat{}, {sweep(), special_floats()})[0]})[0]);
     for (const std::string& isa : usable_isas()) {
       const Session session(model_of(b.graph), {.threads = 1, .isa = isa});
       const std::vector<float> got = to_vector<float>(session.run(b.inputs)[0].tensor());
       // Near a zero of sin or cos, the error of reducing the argument is an absolute one.
       const double floor = layer.op == UnaryOp::kSin || layer.op == UnaryOp::kCos ? 1e-9 : 1e-35;
       const auto [wrong, right] = std::ranges::mismatch(got, want, [=](float x, float y) {
-        return x == y || (std::isnan(x) && std::isnan(y)) || (std::isfinite(y) && std::fabs(x - y) <= 1e-6 * std::fabs(y) + floor);
+        return x == y || (std::isnan(x) && std::isnan(y)) ||
+               (std::isfinite(y) && std::fabs(x - y) <= 1e-6 * std::fabs(y) + floor);
       });
       if (wrong != got.end()) FAIL_CHECK(isa, ": element ", wrong - got.begin(), " is ", *wrong, ", not ", *right);
     }

@@ -36,7 +36,8 @@ TEST_CASE("Gemm has every form of C, constant or not, under every transposition"
     const bool constants = (form & 4) != 0;
     const auto operand = [&](const Shape& shape) { return constants ? g.constant(shape) : g.input(shape); };
     Gemm gemm{(form & 1) != 0, (form & 2) != 0, 1.5F, form % 3 == 0 ? 1 : -0.5F};
-    if (form % 3 == 1) gemm.epilogue = {to_vector<float>(g.random({19})), {0.25F}, {Activation::Kind::kLeakyRelu, 0.1F}};
+    if (form % 3 == 1)
+      gemm.epilogue = {to_vector<float>(g.random({19})), {0.25F}, {Activation::Kind::kLeakyRelu, 0.1F}};
     const ValueId a = g.input(oriented(7, 13, gemm.trans_a));
     const ValueId b = operand(oriented(13, 19, gemm.trans_b));
     g.output(g.add(gemm, {a, b}));
@@ -56,12 +57,13 @@ TEST_CASE("Gemm has tiles of every height and width") {
 }
 
 TEST_CASE("Gemm takes no depth, great depth and many rows") {
-  for (const auto& [rows, depth, columns] : {std::array<int64_t, 3>{3, 0, 4}, {11, 7001, 70}, {1, 900, 300}, {1031, 33, 130}}) {
+  for (const auto& [rows, depth, columns] :
+       {std::array<int64_t, 3>{3, 0, 4}, {11, 7001, 70}, {1, 900, 300}, {1031, 33, 130}}) {
     CAPTURE(depth);
     GraphBuilder g;
     const Gemm gemm{.trans_b = rows == 1, .epilogue = {.activation = {Activation::Kind::kRelu}}};
-    g.output(g.add(gemm, {g.input({rows, depth}), g.constant(oriented(depth, columns, gemm.trans_b)), g.constant({columns}),
-                          g.input({rows, columns})}));
+    g.output(g.add(gemm, {g.input({rows, depth}), g.constant(oriented(depth, columns, gemm.trans_b)),
+                          g.constant({columns}), g.input({rows, columns})}));
     check_against_reference(g);
   }
 }
@@ -74,8 +76,9 @@ TEST_CASE("a product reads a transposed batch of rows in place") {
 }
 
 TEST_CASE("MatMul broadcasts batches and takes vectors") {
-  const std::vector<std::pair<Shape, Shape>> pairs = {
-      {{2, 1, 5, 7}, {3, 7, 18}}, {{7}, {4, 7, 3}}, {{2, 5, 7}, {7}}, {{7}, {7}}, {{5, 7}, {1, 1, 7, 2}}, {{8, 40, 33}, {8, 33, 70}}};
+  const std::vector<std::pair<Shape, Shape>> pairs = {{{2, 1, 5, 7}, {3, 7, 18}}, {{7}, {4, 7, 3}},
+                                                      {{2, 5, 7}, {7}},           {{7}, {7}},
+                                                      {{5, 7}, {1, 1, 7, 2}},     {{8, 40, 33}, {8, 33, 70}}};
   GraphBuilder g;
   for (const auto& [a, b] : pairs) g.output(g.add(MatMul{0.5F}, {g.input(a), g.input(b)}));
   g.output(g.add(MatMul{}, {g.input({2, 3, 6, 9}), g.add(Transpose{{0, 2, 3, 1}}, {g.input({2, 21, 3, 9})})}));
@@ -89,7 +92,8 @@ TEST_CASE("InnerProductInt8 gives the reference's bits for any size and result")
     for (const auto& [rows, depth, columns] : {std::array<int64_t, 3>{1, 37, 5}, {9, 1100, 70}, {53, 64, 33}}) {
       for (const bool trans_b : {false, true}) {
         const ValueId x = trans_b ? g.input({rows, depth}) : g.input({1, rows, depth}, DType::kUint8);
-        g.output(g.add(inner_product(g, columns, trans_b, result), {x, g.constant(oriented(depth, columns, trans_b), DType::kInt8)}));
+        g.output(g.add(inner_product(g, columns, trans_b, result),
+                       {x, g.constant(oriented(depth, columns, trans_b), DType::kInt8)}));
       }
     }
     check_against_reference(g, Tolerance{.relative = 0});
@@ -101,7 +105,8 @@ TEST_CASE("integer sums do not saturate") {
   InnerProductInt8 layer = inner_product(g, 16, false, DType::kInt32);
   layer.product.input.zero_point = 0;
   const ValueId x = g.input(g.random({4, 64}, DType::kUint8, 255, 255));
-  for (const double weight : {127, -128}) g.output(g.add(layer, {x, g.constant(g.random({64, 16}, DType::kInt8, weight, weight))}));
+  for (const double weight : {127, -128})
+    g.output(g.add(layer, {x, g.constant(g.random({64, 16}, DType::kInt8, weight, weight))}));
   check_against_reference(g);
 }
 

@@ -43,7 +43,8 @@ TEST_CASE("sums of many elements stay accurate") {
 TEST_CASE("extremes, their positions and running sums, with ties and NaN") {
   GraphBuilder b;
   const Tensor values = with_ties(b, {2, 21, 3, 70});
-  for (const ValueId x : {b.input(values), input_in_order(b, values, {0, 2, 3, 1}), b.input({2, 21, 3, 7}, DType::kInt64)}) {
+  for (const ValueId x :
+       {b.input(values), input_in_order(b, values, {0, 2, 3, 1}), b.input({2, 21, 3, 7}, DType::kInt64)}) {
     for (const int64_t axis : {1, 2, 3}) {
       for (const bool largest : {false, true}) {
         b.output(b.add(Reduce{largest ? ReduceOp::kMax : ReduceOp::kMin}, {x, b.integers({axis})}));

@@ -35,7 +35,8 @@ TEST_CASE("strided copies move elements of every width in every order") {
 TEST_CASE("every activation keeps its accuracy far from zero, and keeps NaN") {
   using enum Activation::Kind;
   constexpr float kNan = std::numeric_limits<float>::quiet_NaN();
-  for (const Activation::Kind kind : {kRelu, kLeakyRelu, kClip, kSigmoid, kTanh, kHardSigmoid, kHardSwish, kSilu, kGelu, kGeluTanh}) {
+  for (const Activation::Kind kind :
+       {kRelu, kLeakyRelu, kClip, kSigmoid, kTanh, kHardSigmoid, kHardSwish, kSilu, kGelu, kGeluTanh}) {
     GraphBuilder g;
     for (const double reach : {0.5, 6.0, 200.0}) {
       g.output(g.add(Activate{{kind, 0.2F, 0.5F}}, {g.input(g.random({333}, DType::kFloat32, -reach, reach))}));

@@ -7,12 +7,16 @@ namespace {
 Draft loop_body() { return Draft().input("turn", DType::kInt64, {}).input("go", DType::kBool, {}).input("v"); }
 
 onnx::ModelProto looping(const std::string& text, const onnx::GraphProto& body, const std::string& outputs) {
-  return Draft().input("n", DType::kInt64, {}).input("x", DType::kFloat32, {2}).node(text, {{"body", body}}).model(outputs);
+  return Draft()
+      .input("n", DType::kInt64, {})
+      .input("x", DType::kFloat32, {2})
+      .node(text, {{"body", body}})
+      .model(outputs);
 }
 
 TEST_CASE("branches capture values from any depth, also ones that are defined later") {
-  const auto inner = Draft().node("deep = If c", {{"then_branch", Draft().node("t = Mul late w").graph("t")},
-                                                  {"else_branch", Draft().graph("x")}});
+  const auto inner = Draft().node(
+      "deep = If c", {{"then_branch", Draft().node("t = Mul late w").graph("t")}, {"else_branch", Draft().graph("x")}});
   const auto model = Draft()
                          .input("c", DType::kBool, {})
                          .input("x")

@@ -23,8 +23,8 @@ Strings words_of(const std::string& text) {
 
 void write(const Setting& setting, AttributeProto& proto) {
   // In the order of the alternatives.
-  constexpr std::array kTypes = {AttributeProto::INT,    AttributeProto::FLOAT,   AttributeProto::STRING,
-                                 AttributeProto::INTS,   AttributeProto::FLOATS,  AttributeProto::STRINGS,
+  constexpr std::array kTypes = {AttributeProto::INT,  AttributeProto::FLOAT,  AttributeProto::STRING,
+                                 AttributeProto::INTS, AttributeProto::FLOATS, AttributeProto::STRINGS,
                                  AttributeProto::GRAPH};
   proto.set_name(setting.name);
   proto.set_type(kTypes.at(setting.value.index()));

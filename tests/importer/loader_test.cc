@@ -74,7 +74,8 @@ TEST_CASE("a tensor's data must fit its declaration") {
 }
 
 TEST_CASE("a sparse initializer becomes dense") {
-  onnx::ModelProto model = Draft().constant("y", floats({5, 6})).constant("at", Tensor::of<int64_t>({2, 2}, {0, 1, 1, 0})).model();
+  onnx::ModelProto model =
+      Draft().constant("y", floats({5, 6})).constant("at", Tensor::of<int64_t>({2, 2}, {0, 1, 1, 0})).model();
   onnx::GraphProto& graph = *model.mutable_graph();
   onnx::SparseTensorProto& sparse = *graph.add_sparse_initializer();
   *sparse.mutable_values() = graph.initializer(0);
@@ -173,8 +174,11 @@ TEST_CASE("functions may neither recurse nor explode") {
   onnx::ModelProto model = Draft().input("x").node("y = local.F0 x").model();
   for (int level = 0; level < 40; ++level) {
     const std::string next = fmt::format("local.F{}", level + 1);
-    *model.add_functions() =
-        Draft().input("a").node("b = " + next + " a").node("c = " + next + " b").function(fmt::format("F{}", level), "c");
+    *model.add_functions() = Draft()
+                                 .input("a")
+                                 .node("b = " + next + " a")
+                                 .node("c = " + next + " b")
+                                 .function(fmt::format("F{}", level), "c");
   }
   CHECK_REFUSED(load(model), "expand past the limit");
   model.mutable_functions(1)->mutable_node(0)->set_op_type("F0");

@@ -7,7 +7,8 @@ namespace infer::test {
 namespace {
 
 /// One tree whose root compares feature 0 with 1, and leads to node 1 if that holds, else to node 2.
-std::vector<Setting> stump(const std::string& mode, const std::string& stem, const Floats& weights, int nan_is_true = 0) {
+std::vector<Setting> stump(const std::string& mode, const std::string& stem, const Floats& weights,
+                           int nan_is_true = 0) {
   return {{"nodes_modes", Strings{mode, "LEAF", "LEAF"}},
           {"nodes_treeids", Integers{7, 7, 7}},
           {"nodes_nodeids", Integers{0, 1, 2}},
@@ -23,8 +24,9 @@ std::vector<Setting> stump(const std::string& mode, const std::string& stem, con
 }
 
 std::vector<Value> run_operator(const std::string& op_type, const std::vector<Setting>& attributes, const Tensor& x,
-                         const std::string& outputs = "y") {
-  return run(Draft().input("x", x.dtype(), x.shape()).node(outputs + " = " + op_type + " x", attributes).model(outputs), {x});
+                                const std::string& outputs = "y") {
+  return run(Draft().input("x", x.dtype(), x.shape()).node(outputs + " = " + op_type + " x", attributes).model(outputs),
+             {x});
 }
 
 TEST_CASE("every comparison of a tree, at its threshold and for NaN") {
@@ -63,37 +65,42 @@ TEST_CASE("the single score of a binary classifier is a probability or a margin"
 
 TEST_CASE("Scaler rounds after subtracting, which the trees after it rely on") {
   const Floats x = {13.05F, 12.37F, 14.1F};
-  const auto scaled = run_operator("ai.onnx.ml.Scaler", {{"offset", Floats{13.0006F}}, {"scale", Floats{1.2353F}}}, floats(x));
-  for (size_t index = 0; index < x.size(); ++index) CHECK(floats_in(scaled[0])[index] == (x[index] - 13.0006F) * 1.2353F);
+  const auto scaled =
+      run_operator("ai.onnx.ml.Scaler", {{"offset", Floats{13.0006F}}, {"scale", Floats{1.2353F}}}, floats(x));
+  for (size_t index = 0; index < x.size(); ++index)
+    CHECK(floats_in(scaled[0])[index] == (x[index] - 13.0006F) * 1.2353F);
 }
 
 TEST_CASE("a support vector classifier votes by pairs") {
   const auto results = run_operator("ai.onnx.ml.SVMClassifier",
-                             {{"classlabels_ints", Integers{10, 20, 30}},
-                              {"vectors_per_class", Integers{1, 1, 1}},
-                              {"kernel_type", "RBF"},
-                              {"kernel_params", Floats{1, 0, 0}},
-                              {"support_vectors", Floats{0, 2, 4}},
-                              {"coefficients", Floats{1, -1, -1, 1, 1, -1}},
-                              {"rho", Floats{0, 0, 0}}},
-                             floats({4, 0, 2}, {3, 1}), "label y");
+                                    {{"classlabels_ints", Integers{10, 20, 30}},
+                                     {"vectors_per_class", Integers{1, 1, 1}},
+                                     {"kernel_type", "RBF"},
+                                     {"kernel_params", Floats{1, 0, 0}},
+                                     {"support_vectors", Floats{0, 2, 4}},
+                                     {"coefficients", Floats{1, -1, -1, 1, 1, -1}},
+                                     {"rho", Floats{0, 0, 0}}},
+                                    floats({4, 0, 2}, {3, 1}), "label y");
   CHECK(floats_in(results[0]) == Floats{30, 10, 20});
   CHECK(floats_in(results[1])[3] == doctest::Approx(1 - std::exp(-4.0)));
 }
 
 TEST_CASE("probit is the normal quantile") {
-  const Floats z = floats_in(run_operator("ai.onnx.ml.LinearRegressor", {{"coefficients", Floats{1}}, {"post_transform", "PROBIT"}},
-                                   floats({0.5, 0.975F, 1e-9F}, {3, 1}))[0]);
+  const Floats z =
+      floats_in(run_operator("ai.onnx.ml.LinearRegressor", {{"coefficients", Floats{1}}, {"post_transform", "PROBIT"}},
+                             floats({0.5, 0.975F, 1e-9F}, {3, 1}))[0]);
   CHECK(z[0] == 0);
   CHECK(z[1] == doctest::Approx(1.959964));
   CHECK(z[2] == doctest::Approx(-5.997807));
 }
 
 TEST_CASE("encoders find NaN, and treat unknown keys as told") {
-  CHECK(strings_in(run_operator("ai.onnx.ml.LabelEncoder", {{"keys_floats", Floats{NAN, 0}}, {"values_strings", Strings{"n", "z"}}},
-                         floats({-0.F, -NAN, 3}))[0]) == Strings{"z", "n", "_Unused"});
+  CHECK(strings_in(run_operator("ai.onnx.ml.LabelEncoder",
+                                {{"keys_floats", Floats{NAN, 0}}, {"values_strings", Strings{"n", "z"}}},
+                                floats({-0.F, -NAN, 3}))[0]) == Strings{"z", "n", "_Unused"});
   const auto one_hot = [](int zeros) {
-    return run_operator("ai.onnx.ml.OneHotEncoder", {{"cats_strings", Strings{"a", "b"}}, {"zeros", zeros}}, strings({"b", "?"}));
+    return run_operator("ai.onnx.ml.OneHotEncoder", {{"cats_strings", Strings{"a", "b"}}, {"zeros", zeros}},
+                        strings({"b", "?"}));
   };
   CHECK(floats_in(one_hot(1)[0]) == Floats{0, 1, 0, 0});
   CHECK_REFUSED(one_hot(0), "known categories");
@@ -117,9 +124,10 @@ TEST_CASE("maps are made from rows and turned back into them") {
 
 TEST_CASE("text is handled as UTF-8") {
   CHECK(strings_in(run_operator("StringNormalizer", {{"case_change_action", "UPPER"}, {"stopwords", Strings{"ÜBER"}}},
-                         strings({"über", "éω\xff"}))[0]) == Strings{"ÉΩ\xff"});
-  CHECK(strings_in(run_operator("com.microsoft.Tokenizer", {{"separators", Strings{" ", ",+"}}, {"mincharnum", 2}, {"pad_value", "#"}},
-                         strings({"é ab,,cd", "éé"}))[0]) == Strings{"ab", "cd", "éé", "#"});
+                                strings({"über", "éω\xff"}))[0]) == Strings{"ÉΩ\xff"});
+  CHECK(strings_in(run_operator("com.microsoft.Tokenizer",
+                                {{"separators", Strings{" ", ",+"}}, {"mincharnum", 2}, {"pad_value", "#"}},
+                                strings({"é ab,,cd", "éé"}))[0]) == Strings{"ab", "cd", "éé", "#"});
   CHECK_REFUSED(run_operator("RegexFullMatch", {{"pattern", "(a"}}, strings({"a"})), "RE2's syntax");
 }
 

@@ -129,9 +129,8 @@ TEST_CASE("random layers have the distributions that they are given") {
   CHECK(uniform.second == near(3));
   const Tensor logits = Tensor::of<float>({1, 3}, {1000, -INFINITY, 1000 + std::log(3.0F)});
   CHECK(moments(evaluate(Multinomial{.samples = 50000}, {logits})[0]).first == near(1.5));
-  const auto dropped =
-      moments(evaluate(Dropout{}, {from_vector(DType::kFloat32, {50000}, Integers(50000, 1)),
-                                   Tensor::of<float>({}, {0.75F}), Tensor::of<bool>({}, {true})})[0]);
+  const auto dropped = moments(evaluate(Dropout{}, {from_vector(DType::kFloat32, {50000}, Integers(50000, 1)),
+                                                    Tensor::of<float>({}, {0.75F}), Tensor::of<bool>({}, {true})})[0]);
   CHECK(dropped.first == near(1));
   CHECK(dropped.second == near(3));
 }

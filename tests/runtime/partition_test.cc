@@ -63,11 +63,12 @@ TEST_CASE("shape arithmetic costs an accelerator no crossing") {
 
 TEST_CASE("a stage ends where a shape depends on data") {
   GraphBuilder g;
-  const ValueId sizes = g.add(Reduce{ReduceOp::kSum, false},
-                              {g.input(Tensor::of<int64_t>({2, 2}, {1, 2, 2, 3})), g.integers({0})});
+  const ValueId sizes =
+      g.add(Reduce{ReduceOp::kSum, false}, {g.input(Tensor::of<int64_t>({2, 2}, {1, 2, 2, 3})), g.integers({0})});
   const ValueId spread = g.add(Expand{}, {g.input({5}), sizes});
   g.output(g.add(Transpose{}, {g.add(NonZero{}, {g.add(kRelu, {spread})})}));
-  CHECK(places(partition(g.graph, nullptr, Declining())) == std::vector{Place::kCpu, Place::kCpu, Place::kHost, Place::kCpu});
+  CHECK(places(partition(g.graph, nullptr, Declining())) ==
+        std::vector{Place::kCpu, Place::kCpu, Place::kHost, Place::kCpu});
   check_against_reference(g);
 }
 

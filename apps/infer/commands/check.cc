@@ -16,7 +16,8 @@ std::string result_line(const CaseResult& result) {
   const std::string message = printable(join(split(result.message, '\n'), " "));
   switch (result.status) {
     case CaseStatus::kPassed:
-      return fmt::format("{}  {}  (max error {:.3g}{}{})\n", coloured("pass", Colour::kGreen), name, result.max_error, message.empty() ? "" : "; ", message);
+      return fmt::format("{}  {}  (max error {:.3g}{}{})\n", coloured("pass", Colour::kGreen), name, result.max_error,
+                         message.empty() ? "" : "; ", message);
     case CaseStatus::kFailed: return fmt::format("{}  {}: {}\n", coloured("FAIL", Colour::kRed), name, message);
     case CaseStatus::kUnsupported:
       return fmt::format("{}  {}: {}\n", coloured("UNSUPPORTED", Colour::kRed), name, message);

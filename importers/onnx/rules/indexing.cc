@@ -32,7 +32,8 @@ void import_scatter_elements(NodeImport& node) {
 }
 
 void import_tensor_scatter(NodeImport& node) {
-  node.emit(TensorScatter{node.integer("axis", -2), node.choice<bool>("mode", {{"linear", false}, {"circular", true}})});
+  node.emit(
+      TensorScatter{node.integer("axis", -2), node.choice<bool>("mode", {{"linear", false}, {"circular", true}})});
 }
 
 void import_reverse_sequence(NodeImport& node) {

@@ -55,7 +55,9 @@ void block_shuffle(NodeImport& node) {
       BlockShuffle{kToSpace, node.integer("blocksize"), node.choice<bool>("mode", {{"DCR", false}, {"CRD", true}})});
 }
 
-void import_shape(NodeImport& node) { node.emit(ShapeOf{node.integer("start", 0), node.integer("end", ShapeOf().end)}); }
+void import_shape(NodeImport& node) {
+  node.emit(ShapeOf{node.integer("start", 0), node.integer("end", ShapeOf().end)});
+}
 
 CodePacking import_packing(const NodeImport& node) {
   const int64_t axis = node.integer("axis", -1);

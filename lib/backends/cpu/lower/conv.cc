@@ -67,10 +67,9 @@ class ConvKernel {
   std::vector<float> scales_for(int64_t channels) const { return channel_scales(conv_.epilogue, 1, channels); }
 
   void plan_depthwise(Planner& planner, const Images& images, const View& x, const BoundResults& results) const {
-    planner.step("depthwise", [=, kernel = select<DepthwiseKernel>(isa_),
-                               weights = depthwise_.values<float>().data()](const Memory& memory) {
-      kernel(images, memory.at<float>(x), weights, results.at(memory));
-    });
+    planner.step("depthwise",
+                 [=, kernel = select<DepthwiseKernel>(isa_), weights = depthwise_.values<float>().data()](
+                     const Memory& memory) { kernel(images, memory.at<float>(x), weights, results.at(memory)); });
   }
 
   void plan_winograd(Planner& planner, const Winograd& plan, const View& x, const BoundResults& results) const {
@@ -85,9 +84,10 @@ class ConvKernel {
 
   void plan_direct(Planner& planner, const Images& images, View x, const BoundResults& results) const {
     const Shape& shape = planner.shape(Conv::kWeights);
-    const Weights weights = direct_ ? direct_->use_in(planner)
-                                    : pack_at_run_time(planner, planner.input(Conv::kWeights, row_major(x.rank())),
-                                                       WeightLayout::convolution(shape, conv_.group), scales_for(shape[0]));
+    const Weights weights = direct_
+                                ? direct_->use_in(planner)
+                                : pack_at_run_time(planner, planner.input(Conv::kWeights, row_major(x.rank())),
+                                                   WeightLayout::convolution(shape, conv_.group), scales_for(shape[0]));
     const bool staged = is_padded(images);
     if (staged) {
       const View room = staging_room(planner, images, Operand::kFloats);

@@ -33,7 +33,8 @@ Tensor depthwise_weights(const Tensor& weights, const std::function<float(int64_
   Tensor result = zeros(DType::kFloat32, {taps, pitch});
   const std::span<float> entries = result.values<float>();
   for (int64_t channel = 0; channel < channels; ++channel) {
-    for (int64_t tap = 0; tap < taps; ++tap) entries[tap * pitch + channel] = weight(channel, stored[channel * taps + tap]);
+    for (int64_t tap = 0; tap < taps; ++tap)
+      entries[tap * pitch + channel] = weight(channel, stored[channel * taps + tap]);
   }
   return result;
 }
@@ -77,7 +78,8 @@ Product convolution_product(const Images& images, int64_t output_channels, int64
 }
 
 View staging_room(Planner& planner, const Images& images, Operand operand) {
-  const Shape sizes = {images.batch, images.extent(0), images.extent(1), images.extent(2), images.channels, size_of(operand)};
+  const Shape sizes = {images.batch,     images.extent(0), images.extent(1),
+                       images.extent(2), images.channels,  size_of(operand)};
   return planner.scratch(DType::kUint8, {add_sizes(element_count(sizes), 4)});
 }
 

@@ -38,7 +38,8 @@ struct Mapping {
     if (activation.is_none()) return;
     const int64_t rows = block.output_pitch == block.columns * int64_t{sizeof(float)} ? 1 : block.rows;
     for (int64_t row = 0; row < rows; ++row) {
-      activate(activation, block.output_row<float>(row), block.output_row<float>(row), block.rows / rows * block.columns);
+      activate(activation, block.output_row<float>(row), block.output_row<float>(row),
+               block.rows / rows * block.columns);
     }
   }
 };

@@ -51,16 +51,19 @@ class GemmLowering {
     }
     const int64_t columns = shape.back();
     const Order order = row_major(rank_of(shape));
-    const View a = gemm_.trans_a ? planner.input_rows(Gemm::kA, {1, 0}).transposed({1, 0}) : left_operand(planner, Gemm::kA);
+    const View a =
+        gemm_.trans_a ? planner.input_rows(Gemm::kA, {1, 0}).transposed({1, 0}) : left_operand(planner, Gemm::kA);
 
     // As in the reference, a C that beta makes void is not read.
     const bool has_c = planner.facts().has_input(Gemm::kC) && gemm_.beta != 0;
     const Dims c_shape = has_c ? Dims(planner.shape(Gemm::kC)) : Dims();
     const bool c_has_rows = !c_shape.empty() && element_count(c_shape) != c_shape.back();
-    const View bias = folded_bias(planner, gemm_.epilogue, has_c && !c_has_rows ? size_t{Gemm::kC} : kNoInput, gemm_.beta, columns);
+    const View bias =
+        folded_bias(planner, gemm_.epilogue, has_c && !c_has_rows ? size_t{Gemm::kC} : kNoInput, gemm_.beta, columns);
     View residual = residual_rows(planner, Gemm::kResidual, order);
     if (c_has_rows) residual = add_c(planner, residual, order);
-    plan_product(planner, a, weights(planner), {planner.output_rows(0, order), order, bias, residual, gemm_.epilogue.activation});
+    plan_product(planner, a, weights(planner),
+                 {planner.output_rows(0, order), order, bias, residual, gemm_.epilogue.activation});
     return true;
   }
 
@@ -126,7 +129,8 @@ void plan_batches(Planner& planner, View a, View b, const View& y, const std::ve
   const Target& target = planner.target();
   const WeightLayout layout = layout_of(b);
   const int64_t rows = a.shape.end()[-2];
-  const Product product{.rows = RowMap::matrix(rows, 4 * a.strides.end()[-2]), .depth = layout.channels, .columns = layout.columns};
+  const Product product{
+      .rows = RowMap::matrix(rows, 4 * a.strides.end()[-2]), .depth = layout.channels, .columns = layout.columns};
   const int64_t packed_bytes = 4 * packed_words(target.isa, 1, layout.columns, layout.channels);
   const View rooms = planner.scratch(DType::kUint8, {target.threads, packed_bytes});
   const int64_t count = element_count(batches);
@@ -146,7 +150,8 @@ void plan_batches(Planner& planner, View a, View b, const View& y, const std::ve
         if (std::exchange(packed_matrix, right) != right) {
           pack(layout, reinterpret_cast<const std::byte*>(right), scales.empty() ? nullptr : scales.data(), packed);
         }
-        multiply(product, left, packed, {.y = memory.at<float>(y) + batch * rows * layout.columns, .pitch = layout.columns});
+        multiply(product, left, packed,
+                 {.y = memory.at<float>(y) + batch * rows * layout.columns, .pitch = layout.columns});
       }
     });
   });

@@ -18,7 +18,9 @@ bool has_plain_indices(const Planner& planner, size_t index = 1) {
          element_count(planner.shape(0)) != 0;
 }
 
-View dense_input(Planner& planner, size_t index) { return planner.input(index, row_major(planner.facts().rank(index))); }
+View dense_input(Planner& planner, size_t index) {
+  return planner.input(index, row_major(planner.facts().rank(index)));
+}
 View dense_output(Planner& planner) { return planner.output(0, row_major(rank_of(planner.output_shape(0)))); }
 
 Indices indices_in(const Memory& memory, const View& view) {

@@ -63,7 +63,8 @@ struct InputLevels {
   Quantization at(const Memory& memory) const {
     Quantization levels = fixed;
     if (const float* value = memory.at<float>(scale)) levels.scale = *value;
-    if (const uint8_t* byte = memory.at<uint8_t>(zero_point)) levels.zero_point = (*byte ^ -fixed.lowest()) + fixed.lowest();
+    if (const uint8_t* byte = memory.at<uint8_t>(zero_point))
+      levels.zero_point = (*byte ^ -fixed.lowest()) + fixed.lowest();
     return levels;
   }
 
@@ -94,10 +95,13 @@ class IntegerKernel {
       return;
     }
     form_.is_signed = weights.dtype() == DType::kInt8;
-    const bool centred = std::ranges::all_of(product.weight_zero_points, [&](int32_t zero) { return zero == (form_.is_signed ? 0 : 128); });
+    const bool centred = std::ranges::all_of(product.weight_zero_points,
+                                             [&](int32_t zero) { return zero == (form_.is_signed ? 0 : 128); });
     form_.operand = multiplies_bytes(isa_) && centred ? Operand::kBytes : Operand::kShorts;
     packed_ = std::make_shared<PackedWeights>(
-        weights, header_bytes() + 4 * packed_words(isa_, form_.layout.groups, form_.layout.columns, form_.runs() * form_.run_words()),
+        weights,
+        header_bytes() +
+            4 * packed_words(isa_, form_.layout.groups, form_.layout.columns, form_.runs() * form_.run_words()),
         [this](const std::byte* source, std::byte* packed) { pack(source, packed); });
   }
   IntegerKernel(const IntegerKernel&) = delete;
@@ -120,7 +124,8 @@ class IntegerKernel {
                                  .sum = product_.sum_with_residual ? &*product_.sum_with_residual : nullptr,
                                  .residual_pitch = residual.buffer < 0 ? 0 : residual.row_pitch(order).value()};
     const auto results_at = [=, this](const Memory& memory, const std::byte* fixed, const int32_t* column_sums) {
-      const ChannelParameters chosen(dynamic_ ? memory.at<std::byte>(parameters) : const_cast<std::byte*>(fixed), channels_);
+      const ChannelParameters chosen(dynamic_ ? memory.at<std::byte>(parameters) : const_cast<std::byte*>(fixed),
+                                     channels_);
       if (dynamic_) chosen.fill(product_, levels.at(memory), column_sums);
       IntegerResults results = unbound;
       results.y = memory.at<std::byte>(y);
@@ -132,10 +137,11 @@ class IntegerKernel {
     };
 
     if (depthwise_.defined()) {
-      return planner.step("int8-depthwise", [=, this, kernel = select<IntegerDepthwiseKernel>(isa_)](const Memory& memory) {
-        kernel(images, levels.at(memory), memory.at<uint8_t>(x), depthwise_.values<float>().data(),
-               results_at(memory, fixed_parameters_.bytes(), nullptr));
-      });
+      return planner.step("int8-depthwise",
+                          [=, this, kernel = select<IntegerDepthwiseKernel>(isa_)](const Memory& memory) {
+                            kernel(images, levels.at(memory), memory.at<uint8_t>(x), depthwise_.values<float>().data(),
+                                   results_at(memory, fixed_parameters_.bytes(), nullptr));
+                          });
     }
     const bool staged = needs_staging(images, group);
     if (staged) {
@@ -145,13 +151,14 @@ class IntegerKernel {
       });
       x = room;
     }
-    planner.step(form_.operand == Operand::kBytes ? "int8-gemm-vnni" : "int8-gemm-widened",
-                 [=, this, kernel = select<IntegerGemmKernel>(isa_), weights = packed_->use_in(planner),
-                  product = convolution_product(images, channels_, group, joined, form_.operand, staged)](const Memory& memory) {
-                   const std::byte* packed = weights(memory);
-                   kernel(product, form_.operand, memory.at<std::byte>(x), packed + header_bytes(),
-                          results_at(memory, packed, column_sums_in(packed)));
-                 });
+    planner.step(
+        form_.operand == Operand::kBytes ? "int8-gemm-vnni" : "int8-gemm-widened",
+        [=, this, kernel = select<IntegerGemmKernel>(isa_), weights = packed_->use_in(planner),
+         product = convolution_product(images, channels_, group, joined, form_.operand, staged)](const Memory& memory) {
+          const std::byte* packed = weights(memory);
+          kernel(product, form_.operand, memory.at<std::byte>(x), packed + header_bytes(),
+                 results_at(memory, packed, column_sums_in(packed)));
+        });
   }
 
  private:
@@ -170,7 +177,8 @@ class IntegerKernel {
 
   bool needs_staging(const Images& images, int64_t group) const {
     const bool in_form = form_.operand == Operand::kBytes && product_.input.dtype == DType::kUint8;
-    const bool whole_runs = images.channels / group % 4 == 0 && (form_.taps_per_run == 1 || images.pitch == images.channels);
+    const bool whole_runs =
+        images.channels / group % 4 == 0 && (form_.taps_per_run == 1 || images.pitch == images.channels);
     return !in_form || !whole_runs || is_padded(images);
   }
 
@@ -203,9 +211,11 @@ Kernel lower_conv_int8(const Lowering& lowering) {
   const Tensor* weights = lowering.constant(kWeights);
   if (weights == nullptr || weights->rank() < 3 || weights->size() == 0) return {};
   const bool joined = joins_taps(conv.window, conv.group);
-  const IntegerWeights form{WeightLayout::convolution(weights->shape(), conv.group), joined ? weights->shape().back() : 1};
+  const IntegerWeights form{WeightLayout::convolution(weights->shape(), conv.group),
+                            joined ? weights->shape().back() : 1};
   const bool depthwise = is_depthwise(weights->shape(), conv.group) && form.layout.taps <= kMaxIntegerDepthwiseTaps;
-  return [&conv, joined, kernel = std::make_shared<IntegerKernel>(lowering, conv.product, form, depthwise)](Planner& planner) {
+  return [&conv, joined,
+          kernel = std::make_shared<IntegerKernel>(lowering, conv.product, form, depthwise)](Planner& planner) {
     const std::optional<Images> images = images_of(planner, conv.window);
     const int rank = planner.facts().rank(kX);
     if (!images || result_shape(*images, planner.shape(kWeights)[0], rank) != planner.output_shape(0)) return false;
@@ -220,9 +230,11 @@ Kernel lower_inner_product_int8(const Lowering& lowering) {
   if (weights == nullptr || weights->rank() != 2 || weights->size() == 0) return {};
   const int64_t depth = weights->shape()[layer.trans_b ? 1 : 0];
   const IntegerWeights form{WeightLayout::matrix(depth, weights->size() / depth, layer.trans_b)};
-  return [&layer, depth, kernel = std::make_shared<IntegerKernel>(lowering, layer.product, form, false)](Planner& planner) {
+  return [&layer, depth,
+          kernel = std::make_shared<IntegerKernel>(lowering, layer.product, form, false)](Planner& planner) {
     const Shape& shape = planner.shape(kX);
-    if (matrix_product_shape(shape, planner.shape(kWeights), false, layer.trans_b) != planner.output_shape(0)) return false;
+    if (matrix_product_shape(shape, planner.shape(kWeights), false, layer.trans_b) != planner.output_shape(0))
+      return false;
     Images line{.channels = depth};
     line.axes[2].input = line.axes[2].output = element_count(shape) / depth;
     kernel->plan(planner, line, row_major(rank_of(shape)), 1, false);

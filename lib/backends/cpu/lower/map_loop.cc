@@ -100,8 +100,9 @@ void MapLoop::merge_axes(const std::array<View, kOutput + 1>& views, const Order
 void MapLoop::run(const Memory& memory, FunctionRef<void(MapBlock&)> body) const {
   // Threads part at multiples of a cache line, which keeps their vectors aligned.
   constexpr int64_t kUnit = kAlignment;
-  parallel_for(ceil_div(size_, kUnit), grain_for(kUnit),
-               [&](int64_t begin, int64_t end) { run_range(memory, begin * kUnit, std::min(end * kUnit, size_), body); });
+  parallel_for(ceil_div(size_, kUnit), grain_for(kUnit), [&](int64_t begin, int64_t end) {
+    run_range(memory, begin * kUnit, std::min(end * kUnit, size_), body);
+  });
 }
 
 void MapLoop::run_range(const Memory& memory, int64_t begin, int64_t end, FunctionRef<void(MapBlock&)> body) const {
@@ -127,7 +128,7 @@ void MapLoop::run_range(const Memory& memory, int64_t begin, int64_t end, Functi
     block.output = memory.at<std::byte>(places_[kOutput]) + offsets[kOutput];
     block.output_pitch = rows.strides[kOutput];
     begin += block.rows * block.columns;
-    joins && block.rows > 1 ? join_rows(block, body) : body(block);
+    joins&& block.rows > 1 ? join_rows(block, body) : body(block);
   }
 }
 

@@ -80,7 +80,8 @@ Kernel lower_reduce(const Lowering& lowering) {
     const int64_t size = stages.back().size();
     planner.step("reduce", [=, op = layer.op, count = stages[0].size() / size](const Memory& memory) {
       for (size_t i = 0; i < passes.size(); ++i) {
-        (i == 0 ? kernels.first : kernels.second)(memory.at<void>(stages[i]), memory.at<void>(stages[i + 1]), passes[i]);
+        (i == 0 ? kernels.first : kernels.second)(memory.at<void>(stages[i]), memory.at<void>(stages[i + 1]),
+                                                  passes[i]);
       }
       finish_sums(op, memory.at<float>(stages.back()), size, count);
     });

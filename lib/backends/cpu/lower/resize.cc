@@ -104,7 +104,8 @@ Kernel lower_grid_sample(const Lowering& lowering) {
     const View padding =
         layer.padding == GridSample::Padding::kZeros ? planner.constant(zeros(DType::kFloat32, {x.shape[1]})) : View{};
     const auto axis = [&](int index) {
-      return GridSampling::Axis{x.shape[index], x.strides[index], 0.5 * (x.shape[index] - (layer.align_corners ? 1 : 0))};
+      return GridSampling::Axis{x.shape[index], x.strides[index],
+                                0.5 * (x.shape[index] - (layer.align_corners ? 1 : 0))};
     };
     const GridSampling geometry{.rows = axis(2),
                                 .columns = axis(3),
@@ -116,9 +117,10 @@ Kernel lower_grid_sample(const Lowering& lowering) {
       constexpr int64_t kPointCost = 32;
       GridSampling sampling = geometry;
       sampling.padding = memory.at<float>(padding);
-      parallel_for(x.shape[0] * sampling.points, grain_for(kPointCost + 2 * sampling.channels), [&](int64_t begin, int64_t end) {
-        kernel(sampling, memory.at<float>(x), memory.at<float>(grid), memory.at<float>(y), begin, end);
-      });
+      parallel_for(x.shape[0] * sampling.points, grain_for(kPointCost + 2 * sampling.channels),
+                   [&](int64_t begin, int64_t end) {
+                     kernel(sampling, memory.at<float>(x), memory.at<float>(grid), memory.at<float>(y), begin, end);
+                   });
     });
     return true;
   };
