@@ -1,0 +1,28 @@
+file(GLOB sources CONFIGURE_DEPENDS *.cc)
+add_executable(test_backends ${sources})
+target_link_libraries(test_backends PRIVATE infer_test_support)
+set_target_properties(test_backends PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
+
+set(INFER_MUST_RUN "" CACHE STRING "Backend tests that fail, rather than skip, if they cannot run: ov;vulkan, say")
+
+# The ctest entry backend_NAME runs one suite on the modules of a folder. Further arguments join its environment.
+function(infer_backend_test name suite folder)
+  set(environment INFER_BACKEND_DIR=${folder} ${ARGN})
+  if(name IN_LIST INFER_MUST_RUN)
+    list(APPEND environment INFER_TEST_MUST_RUN=1)
+  endif()
+  add_test(NAME backend_${name} COMMAND test_backends --test-suite=${suite} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+  set_tests_properties(backend_${name} PROPERTIES
+    ENVIRONMENT "${environment}" SKIP_RETURN_CODE 77 FAIL_REGULAR_EXPRESSION "assertions: +0 ")
+endfunction()
+
+set(modules ${PROJECT_BINARY_DIR}/backends)
+infer_backend_test(cpu cpu ${modules})
+
+infer_backend_test(ov ov ${modules})
+infer_backend_test(npu npu ${modules})
+
+infer_backend_test(cuda cuda ${modules})
+infer_backend_test(cuda_shim cuda ${PROJECT_BINARY_DIR}/tests/cuda_shim)
+
+infer_backend_test(vulkan vulkan ${modules})
