@@ -29,8 +29,19 @@ infer_test(io infer_io)
 infer_test(tools infer_tools)
 infer_test(cli infer_io)
 target_compile_definitions(test_cli PRIVATE INFER_PROGRAM="$<TARGET_FILE:infer_app>")
-add_dependencies(test_cli infer_app)
+
+add_library(faulty_backend MODULE faulty_backend/backend.cc)
+target_link_libraries(faulty_backend PRIVATE infer_runtime)
+set_target_properties(faulty_backend PROPERTIES PREFIX "" OUTPUT_NAME infer_vulkan LIBRARY_OUTPUT_DIRECTORY faulty)
+set_source_files_properties(cli/diff_test.cc PROPERTIES
+  COMPILE_DEFINITIONS INFER_FAULTY_BACKEND_DIR="${CMAKE_CURRENT_BINARY_DIR}/faulty")
+add_dependencies(test_cli infer_app faulty_backend)
 
 set(INFER_PYTHON python3 CACHE STRING "A Python that has the packages of scripts/requirements.txt")
 add_test(NAME conformance
   COMMAND ${PROJECT_SOURCE_DIR}/scripts/conformance $<TARGET_FILE:infer_app> ${INFER_PYTHON} ${PROJECT_BINARY_DIR}/cases)
+
+add_test(NAME page COMMAND ${INFER_PYTHON} ${CMAKE_CURRENT_SOURCE_DIR}/page/page_test.py $<TARGET_FILE:infer_app>)
+set_tests_properties(page PROPERTIES SKIP_RETURN_CODE 77)
+add_test(NAME install COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/install/install_test.sh ${PROJECT_BINARY_DIR}
+  WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})

@@ -29,12 +29,19 @@ std::unique_ptr<Command> make_command() {
   return std::make_unique<C>();
 }
 
+/// --format, which sets `format`, and the command's own.
+Flags flags_of(const CommandInfo& info, Command& command, std::string& format);
+
+inline constexpr std::string_view kExitCodes =
+    "0 done, 1 a comparison failed, 2 wrong usage, 3 invalid model or input, 4 not available, 5 anything else";
+
 // One for each file in commands/. main.cc lists them.
 extern const CommandInfo kRunCommand;
 extern const CommandInfo kInfoCommand;
 extern const CommandInfo kBenchCommand;
 extern const CommandInfo kDumpGraphCommand;
 extern const CommandInfo kCheckCommand;
+extern const CommandInfo kDiffCommand;
 extern const CommandInfo kBackendsCommand;
 extern const CommandInfo kOpsCommand;
 

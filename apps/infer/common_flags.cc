@@ -74,16 +74,20 @@ void take_range(const std::string& text, InputOptions& options) {
 
 }  // namespace
 
+void add_backend_flag(Flags& flags, const char* names, const char* help, std::string& backend) {
+  flags.add_choice(names, backend_names(), help, [&backend](int index) { backend = backend_names()[index]; });
+}
+
 void add_session_flags(Flags& flags, SessionOptions& options, std::vector<std::string>* backends) {
   flags.group("Compiling and running");
-  flags.custom("--backend", backends != nullptr ? "NAME,..." : "NAME",
-               "cpu (the default), cuda, ov, npu, vulkan or ref", [&options, backends](const std::string& text) {
-                 if (backends == nullptr) {
-                   options.backend = known_backend(text);
-                   return;
-                 }
-                 for (const std::string& name : split(text, ',')) backends->push_back(known_backend(name));
-               });
+  if (backends == nullptr) {
+    add_backend_flag(flags, "--backend", "Default cpu", options.backend);
+  } else {
+    flags.custom("--backend", "NAME,...", "Any of cpu (the default), cuda, ov, npu, vulkan and ref",
+                 [backends](const std::string& text) {
+                   for (const std::string& name : split(text, ',')) backends->push_back(known_backend(name));
+                 });
+  }
   flags.text("--device", "NAME", "One of the backend's devices, as infer backends lists them", options.device);
   flags.toggle("--no-fallback", "Fail rather than run on cpu what the backend declines", options.allow_fallback, false);
   flags.custom(

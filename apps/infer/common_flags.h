@@ -15,6 +15,8 @@ namespace infer::cli {
 /// With `backends`, --backend takes a list and fills that instead.
 void add_session_flags(Flags& flags, SessionOptions& options, std::vector<std::string>* backends = nullptr);
 
+void add_backend_flag(Flags& flags, const char* names, const char* help, std::string& backend);
+
 /// --shape and --dim. With `sweeps`, --dim takes lists and fills that instead.
 using Sweeps = std::map<std::string, std::vector<int64_t>>;
 void add_size_flags(Flags& flags, InputOptions& options, Sweeps* sweeps = nullptr);

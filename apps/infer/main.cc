@@ -4,6 +4,7 @@
 #include <cstdlib>
 
 #include "apps/infer/console.h"
+#include "apps/infer/generate.h"
 #include "apps/infer/parse.h"
 #include "core/fail.h"
 #include "core/file.h"
@@ -12,8 +13,8 @@
 namespace infer::cli {
 namespace {
 
-constexpr const CommandInfo* kCommands[] = {&kRunCommand,   &kInfoCommand,     &kBenchCommand, &kDumpGraphCommand,
-                                            &kCheckCommand, &kBackendsCommand, &kOpsCommand};
+constexpr const CommandInfo* kCommands[] = {&kRunCommand,   &kInfoCommand, &kBenchCommand,    &kDumpGraphCommand,
+                                            &kCheckCommand, &kDiffCommand, &kBackendsCommand, &kOpsCommand};
 
 std::string overview() {
   Table table("ll", 2);
@@ -30,10 +31,10 @@ Examples:
   infer bench model.onnx --profile --format=text
   infer check cases/
 
-infer COMMAND --help lists a command's options.
-Exit codes: 0 done, 1 a comparison failed, 2 wrong usage, 3 invalid model or input, 4 not available, 5 anything else.
+infer COMMAND --help lists a command's options. infer --generate man|bash|zsh prints the manual or a completion script.
+Exit codes: {}.
 )",
-                     table.text());
+                     table.text(), kExitCodes);
 }
 
 const CommandInfo& find_command(std::string_view name) {
@@ -69,15 +70,17 @@ int dispatch(const std::vector<std::string>& arguments, std::string& format) {
     print("infer " INFER_VERSION "\n");
     return 0;
   }
+  if (arguments[0] == "--generate") {
+    print(generate(arguments.size() == 2 ? arguments[1] : "", kCommands));
+    return 0;
+  }
 
   const CommandInfo& info = find_command(arguments[0]);
   const std::vector<std::string> formats = split(info.formats, '|');
   if (std::ranges::count(formats, format) == 0) format = formats[0];
   // It is never destroyed: what it holds goes back faster with the process.
   static Command* const command = info.make().release();
-  Flags flags;
-  flags.add_choice("--format", formats, "The first is the default", [&](int index) { format = formats[index]; });
-  command->describe(flags);
+  const Flags flags = flags_of(info, *command, format);
   if (const auto help = parse_arguments(info, flags, {arguments.begin() + 1, arguments.end()})) {
     print(*help);
     return 0;

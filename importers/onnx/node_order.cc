@@ -10,15 +10,6 @@ namespace {
 
 using Names = std::vector<std::string_view>;
 
-void append_captures(const onnx::GraphProto& graph, Names& names);
-
-void append_reads(const onnx::NodeProto& node, Names& names) {
-  names.insert(names.end(), node.input().begin(), node.input().end());
-  for (const auto& attribute : node.attribute()) {
-    if (attribute.has_g()) append_captures(attribute.g(), names);
-  }
-}
-
 void append_captures(const onnx::GraphProto& graph, Names& names) {
   std::unordered_set<std::string_view> own;
   Names read;
@@ -36,6 +27,13 @@ void append_captures(const onnx::GraphProto& graph, Names& names) {
 }
 
 }  // namespace
+
+void append_reads(const onnx::NodeProto& node, Names& names) {
+  names.insert(names.end(), node.input().begin(), node.input().end());
+  for (const auto& attribute : node.attribute()) {
+    if (attribute.has_g()) append_captures(attribute.g(), names);
+  }
+}
 
 std::vector<int> running_order(const NodeProtos& nodes) {
   std::unordered_map<std::string_view, int> producers(nodes.size());

@@ -1,6 +1,7 @@
 #include "api/modules.h"
 
 #include <dlfcn.h>
+#include <link.h>
 
 #include <cstdlib>
 #include <cstring>
@@ -9,10 +10,19 @@
 namespace infer {
 namespace {
 
+/// The shared library or the program that holds this code.
+std::filesystem::path own_file() {
+  Dl_info symbol;
+  void* object = nullptr;
+  dladdr1(reinterpret_cast<void*>(&own_file), &symbol, &object, RTLD_DL_LINKMAP);
+  const std::string_view library = object != nullptr ? static_cast<link_map*>(object)->l_name : "";
+  std::error_code unknown;
+  return std::filesystem::canonical(library.empty() ? "/proc/self/exe" : library, unknown);
+}
+
 std::vector<std::filesystem::path> module_folders() {
   if (const char* chosen = std::getenv("INFER_BACKEND_DIR")) return {chosen};
-  std::error_code unknown;
-  const std::filesystem::path here = std::filesystem::read_symlink("/proc/self/exe", unknown).parent_path();
+  const std::filesystem::path here = own_file().parent_path();
   // A build folder, and an installation wherever it has been moved.
   return {here / "backends", here / "../lib/infer"};
 }

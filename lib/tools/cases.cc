@@ -5,14 +5,12 @@
 
 #include "api/internals.h"
 #include "core/file.h"
-#include "io/folder.h"
 #include "io/text.h"
 #include "tools/runner.h"
 
 namespace infer {
 namespace {
 
-constexpr std::string_view kModelFile = "model.onnx";
 constexpr std::string_view kDataSetPrefix = "test_data_set_";
 
 void collect(const std::string& folder, const std::string& name, std::set<std::string>& visited,
@@ -58,20 +56,30 @@ std::map<std::string, std::string> read_expected_failures(const std::string& pat
   return reasons;
 }
 
+void write_case_data(const StagedFolder& folder, const std::vector<NamedValue>& inputs,
+                     const std::vector<NamedValue>& outputs, const Tolerance& tolerance) {
+  const auto write = [&](std::string_view role, const std::vector<NamedValue>& values) {
+    for (size_t i = 0; i < values.size(); ++i) {
+      folder.write(fmt::format("{}0/{}_{}.pb", kDataSetPrefix, role, i), serialize_value_proto(values[i]));
+    }
+  };
+  write("input", inputs);
+  write("output", outputs);
+  folder.write(std::string(kTolerancesFile), tolerance.to_json().dump() + "\n");
+}
+
 void record_case(const std::string& folder, const std::string& model_path, const SessionOptions& session,
                  const InputOptions& inputs, const Tolerance& tolerance) {
   const StagedFolder staged(folder);
   const Model model = Model::load(model_path);
   const Request request = make_request(model, inputs);
-  const std::vector<Value> outputs = Runner(model, session).run(request);
-
-  const auto write = [&](std::string_view role, size_t index, const NamedValue& value) {
-    staged.write(fmt::format("{}0/{}_{}.pb", kDataSetPrefix, role, index), serialize_value_proto(value));
-  };
-  for (size_t i = 0; i < request.inputs.size(); ++i)
-    write("input", i, {request.inputs[i].name, request.inputs[i].value});
-  for (size_t i = 0; i < outputs.size(); ++i) write("output", i, {model.outputs()[i].name, outputs[i]});
-  staged.write(std::string(kTolerancesFile), tolerance.to_json().dump() + "\n");
+  std::vector<NamedValue> given;
+  std::vector<NamedValue> results;
+  for (const PortValue& input : request.inputs) given.push_back({input.name, input.value});
+  for (const Value& output : Runner(model, session).run(request)) {
+    results.push_back({model.outputs()[results.size()].name, output});
+  }
+  write_case_data(staged, given, results, tolerance);
   staged.write(std::string(kModelFile), read_file(model_path).view());
   for (const std::string& location : model.state().imported.summary.external_files) {
     staged.write(location, read_file(path_in(parent_folder(model_path), location)).view());

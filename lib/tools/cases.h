@@ -5,12 +5,14 @@
 #include <vector>
 
 #include "infer/options.h"
+#include "io/folder.h"
 #include "tools/request.h"
 #include "tools/tolerance.h"
 
 // Cases in ONNX's test layout: model.onnx, test_data_set_N/input_K.pb and output_K.pb, and perhaps data.json.
 namespace infer {
 
+inline constexpr std::string_view kModelFile = "model.onnx";
 inline constexpr std::string_view kTolerancesFile = "data.json";
 
 struct DataSet {
@@ -32,6 +34,10 @@ std::vector<Case> find_cases(const std::string& folder);
 
 /// Reads lines of a case's name and the reason why it fails. A line that starts with # is a comment.
 std::map<std::string, std::string> read_expected_failures(const std::string& path);
+
+/// Writes all of a new case but its model.
+void write_case_data(const StagedFolder& folder, const std::vector<NamedValue>& inputs,
+                     const std::vector<NamedValue>& outputs, const Tolerance& tolerance);
 
 /// Runs a model once and writes a new case: the model, its external data, and the inputs and outputs of that run.
 void record_case(const std::string& folder, const std::string& model_path, const SessionOptions& session,

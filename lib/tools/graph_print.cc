@@ -3,6 +3,7 @@
 
 #include "core/fail.h"
 #include "io/text.h"
+#include "tools/graph_page/template.h"
 #include "tools/graph_view.h"
 
 namespace infer {
@@ -32,6 +33,9 @@ std::vector<std::string> remarks(const Json& node) {
     if (!node.text_at("layout").empty()) line += ", layout " + node.text_at("layout");
     if (!node.at("arena_offset").is_null()) line += ", arena offset " + node.at("arena_offset").dump();
     lines.push_back(line);
+  }
+  if (node.find("ms") != nullptr) {
+    lines.push_back(fmt::format("takes {:.4g} ms, {:.1f}%", node.number_at("ms"), 100 * node.number_at("share")));
   }
   return lines;
 }
@@ -159,5 +163,12 @@ std::string graph_to_text(const Json& view) {
 }
 
 std::string graph_to_dot(const Json& view) { return DotWriter().write(view); }
+
+std::string graph_to_html(const Json& view) {
+  constexpr std::string_view kSlot = "{{view}}";
+  // Only a less-than sign could end the script element that holds the JSON.
+  const std::string data = join(split(view.dump(), '<'), "\\u003c");
+  return std::string(kGraphPageTemplate).replace(kGraphPageTemplate.find(kSlot), kSlot.size(), data);
+}
 
 }  // namespace infer

@@ -1,6 +1,7 @@
 #include "tools/graph_view.h"
 
 #include <algorithm>
+#include <cmath>
 #include <unordered_map>
 
 #include "api/internals.h"
@@ -14,8 +15,30 @@
 namespace infer {
 namespace {
 
+/// Hands each node its time, and counts those that got one.
+class Timing {
+ public:
+  explicit Timing(const LayerTimes& times) : times_(times) {
+    for (const auto& [node, milliseconds] : times) total_ += milliseconds;
+  }
+
+  Json of(const Node& node) {
+    const auto found = times_.find({node.name, std::string(node.layer.name())});
+    if (found == times_.end()) return Json::object();
+    ++matched_;
+    return Json::object({{"ms", found->second}, {"share", measured(total_ > 0 ? found->second / total_ : 0)}});
+  }
+  int matched() const { return matched_; }
+
+ private:
+  const LayerTimes& times_;
+  double total_ = 0;
+  int matched_ = 0;
+};
+
 /// What is known about a graph besides itself.
 struct Annotations {
+  Timing& timing;
   const Graph* sized = nullptr;  ///< The same graph with concrete shapes, for its costs.
   std::vector<Placement> placements;
   std::string backend;  ///< Of the nodes without a placement.
@@ -83,9 +106,11 @@ Json node_to_json(const Graph& graph, size_t index, const Annotations& known) {
                                {"layout", record.layout},
                                {"arena_offset", record.arena_offset < 0 ? Json() : record.arena_offset}}));
   }
+  json.add_all(known.timing.of(node));
   Json::Array bodies;
   for (const Graph& body : node.bodies) {
-    bodies.push_back(graph_to_json(body, {.backend = placement.backend, .lowered = known.lowered}));
+    bodies.push_back(
+        graph_to_json(body, {.timing = known.timing, .backend = placement.backend, .lowered = known.lowered}));
   }
   if (!bodies.empty()) json.add("bodies", std::move(bodies));
   return json;
@@ -105,7 +130,7 @@ Json graph_to_json(const Graph& graph, const Annotations& known) {
   return json;
 }
 
-Json view_lowered(const Model& model, const SessionOptions& options, const InputOptions& inputs) {
+Json view_lowered(const Model& model, const SessionOptions& options, const InputOptions& inputs, Timing& timing) {
   const Request request = make_request(model, inputs);
   Runner runner(model, options);
   runner.run(request);
@@ -118,7 +143,8 @@ Json view_lowered(const Model& model, const SessionOptions& options, const Input
     shapes.push_back(input.value.is_tensor() ? input.value.tensor().shape() : Shape());
   }
   const SessionReport& report = report_of(runner.session());
-  Json json = graph_to_json(specialize(report.graph, shapes), {nullptr, report.placements, options.backend, &lowered});
+  Json json =
+      graph_to_json(specialize(report.graph, shapes), {timing, nullptr, report.placements, options.backend, &lowered});
   json.add_all(guesses_to_json(request.guessed));
   return json;
 }
@@ -132,24 +158,45 @@ bool can_run(const Model& model) {
   }
 }
 
-Json view_unlowered(const Model& model, bool fused, const SessionOptions& options, const InputOptions& inputs) {
+Json view_unlowered(const Model& model, bool fused, const SessionOptions& options, const InputOptions& inputs,
+                    Timing& timing) {
   const Graph graph = fused ? prepare_graph(model, options) : model.state().imported.graph;
   const std::optional<InputShapes> shapes = shapes_for_display(model, inputs);
   const Graph sized = shapes ? specialize(graph, shapes->shapes) : graph;
   const bool show_sizes = !inputs.shapes.empty() || !inputs.sizes.empty() || (shapes && shapes->guessed.empty());
-  Json json = graph_to_json(show_sizes ? sized : graph, {&sized, place_nodes(graph, options), options.backend});
+  Json json = graph_to_json(show_sizes ? sized : graph, {timing, &sized, place_nodes(graph, options), options.backend});
   if (shapes) json.add_all(guesses_to_json(shapes->guessed));
   return json;
 }
 
 }  // namespace
 
-Json view_graph(const Model& model, GraphStage stage, const SessionOptions& session, const InputOptions& inputs) {
+LayerTimes read_layer_times(const std::string& path) {
+  const Json json = read_json_file(path);
+  try {
+    LayerTimes times;
+    for (const Json& layer : json.items_at("profile")) {
+      const double milliseconds = layer.number_at("ms");
+      require(milliseconds >= 0 && std::isfinite(milliseconds), "expected a time, found {}", milliseconds);
+      times[{layer.text_at("name"), layer.text_at("type")}] += milliseconds;
+    }
+    return times;
+  } catch (const Error& error) {
+    fail(error.kind(), "{}: {}; a profile is what infer bench --profile prints for one model", path, error.what());
+  }
+}
+
+Json view_graph(const Model& model, GraphStage stage, const SessionOptions& session, const InputOptions& inputs,
+                const LayerTimes& times) {
   constexpr std::string_view kStages[] = {"imported", "fused", "lowered"};
   if (stage == GraphStage::kLowered && !can_run(model)) stage = GraphStage::kFused;
   Json json = Json::object({{"model", model.state().path}, {"stage", kStages[static_cast<size_t>(stage)]}});
-  json.add_all(stage == GraphStage::kLowered ? view_lowered(model, session, inputs)
-                                             : view_unlowered(model, stage == GraphStage::kFused, session, inputs));
+  Timing timing(times);
+  json.add_all(stage == GraphStage::kLowered
+                   ? view_lowered(model, session, inputs, timing)
+                   : view_unlowered(model, stage == GraphStage::kFused, session, inputs, timing));
+  require(times.empty() || timing.matched() > 0,
+          "no layer of the profile is in this graph: profile {} itself, with the same flags", model.state().path);
   return json;
 }
 

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "api/internals.h"
+#include "api/peaks.h"
 #include "io/json.h"
 
 namespace infer {
@@ -18,13 +19,6 @@ struct LayerTime {
 
 /// In the order in which the nodes first ran.
 std::vector<LayerTime> by_layer(const Profile& steps);
-
-/// A second.
-struct Peaks {
-  double float_operations = 0;
-  double int8_operations = 0;
-  double bytes = 0;
-};
 
 struct LayerProfile {
   std::vector<LayerTime> layers;  ///< Each with its median time over several runs.

@@ -4,6 +4,15 @@
 
 namespace infer {
 
+void rethrow_with_remedy(const Error& error, const Request& request) {
+  if (request.generated().empty() || error.kind() != ErrorKind::kInvalid) throw Error(error);
+  if (request.guessed.empty()) {
+    fail(error.kind(), "{}; the inputs were generated, and --input or --range sets their values", error.what());
+  }
+  fail(error.kind(), "{}; these sizes were guessed, and may need other values: {}", error.what(),
+       request.guessed_flags());
+}
+
 const Session& Runner::session_for(const Request& request) {
   if (!session_ || request.overrides != options_.overrides) {
     options_.overrides = request.overrides;
@@ -17,12 +26,7 @@ std::vector<Value> Runner::run(const Request& request) {
   try {
     return session.run(request.values());
   } catch (const Error& error) {
-    if (request.generated().empty() || error.kind() != ErrorKind::kInvalid) throw;
-    if (request.guessed.empty()) {
-      fail(error.kind(), "{}; the inputs were generated, and --input or --range sets their values", error.what());
-    }
-    fail(error.kind(), "{}; these sizes were guessed, and may need other values: {}", error.what(),
-         request.guessed_flags());
+    rethrow_with_remedy(error, request);
   }
 }
 

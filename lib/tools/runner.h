@@ -17,6 +17,9 @@ class Stopwatch {
   Clock::time_point start_ = Clock::now();
 };
 
+/// Throws the error of a run again. If generated inputs may be the cause, it names the flags that set them.
+[[noreturn]] void rethrow_with_remedy(const Error& error, const Request& request);
+
 /// Runs requests in one session, which is only compiled anew for a request that overrides other initializers.
 class Runner {
  public:
@@ -26,7 +29,6 @@ class Runner {
   /// That of the latest request; there must have been one.
   const Session& session() const { return *session_; }
 
-  /// If a run on guessed sizes fails, the error names the flags that set them.
   std::vector<Value> run(const Request& request);
 
  private:

@@ -8,6 +8,7 @@
 namespace infer {
 namespace {
 
+constexpr int kSchema = 1;
 constexpr double kUnbounded = std::numeric_limits<double>::infinity();
 
 struct Field {
@@ -55,7 +56,7 @@ Tolerance Tolerance::overridden_by(const Tolerance& specific) const {
 }
 
 Json Tolerance::to_json() const {
-  Json json = Json::object();
+  Json json = Json::object({{"schema", kSchema}});
   for (const Field& field : kFields) {
     if (const std::optional<double> value = this->*field.member) json.add(std::string(field.key), *value);
   }
@@ -64,6 +65,11 @@ Json Tolerance::to_json() const {
 
 CaseTolerances CaseTolerances::from_json(const Json& json) {
   CaseTolerances tolerances{tolerance_from(json)};
+  // ONNX's own files, and those written by hand, have none.
+  if (const Json* schema = json.find("schema")) {
+    require(schema->number() == kSchema, "expected schema {}, found {}: it needs a newer infer", kSchema,
+            schema->excerpt());
+  }
   if (const Json* outputs = json.find("outputs")) {
     require(outputs->members() != nullptr, "expected an object for \"outputs\", found {}", outputs->excerpt());
     for (const auto& [output, value] : *outputs->members()) tolerances.outputs[output] = tolerance_from(value);

@@ -25,6 +25,7 @@ struct Tolerance {
   bool judges_whole() const { return min_cosine || min_snr || top_k; }
   /// This one, but for what `specific` sets.
   Tolerance overridden_by(const Tolerance& specific) const;
+  /// As a data.json.
   Json to_json() const;
 };
 

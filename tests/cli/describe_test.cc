@@ -34,6 +34,18 @@ TEST_CASE("a model that cannot run is still shown, its text as text") {
   CHECK(contains(run_infer("info " + model).out, "cpu     no"));
 }
 
+TEST_CASE("dump-graph shows the times of a profile of the same model") {
+  const Scratch scratch;
+  const auto with_profile = [&](const std::string& text) { return kDigits + " --profile " + scratch.write("p", text); };
+  const std::string measured = run_infer("bench " + kDigits + " --time 0.01 --profile").out;
+  double shares = 0;
+  for (const Json& node : nodes_of(with_profile(measured))) shares += node.find("ms") ? node.number_at("share") : 0;
+  CHECK(shares == doctest::Approx(1).epsilon(1e-3));
+  CHECK(run_infer("dump-graph --stage=imported " + with_profile(measured)).code == 2);
+  CHECK(run_infer("dump-graph " + with_profile(R"({"schema": 1})")).code == 3);
+  CHECK(run_infer("dump-graph " + with_profile(R"({"profile": [{"name": "a", "type": "Abs", "ms": 1}]})")).code == 3);
+}
+
 TEST_CASE("info counts parameters and operators") {
   const Json json = run_infer("info --format=json " + kDigits).json();
   CHECK(json.at("parameters").number_at("count") == 65 * 48 + 49 * 48 + 49 * 10 + 8 * 48);

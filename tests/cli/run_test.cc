@@ -85,7 +85,7 @@ TEST_CASE("each kind of failure has its exit code, on both streams") {
 }
 
 TEST_CASE("every command has help with examples") {
-  for (const std::string command : {"", "run", "info", "bench", "dump-graph", "check", "backends", "ops"}) {
+  for (const std::string command : {"", "run", "info", "bench", "dump-graph", "check", "diff", "backends", "ops"}) {
     const Outcome outcome = run_infer(command + " --help");
     CHECK(outcome.code == 0);
     CHECK(contains(outcome.out, "Examples:\n  infer " + command));

@@ -143,8 +143,15 @@ class Bench final : public Command {
     LayerProfile layers = profile_layers(subject.session(), subject.request.values(), options_.seconds / 3);
     traces_.emplace_back(subject.name(), layers.last_run);
     if (!profile_) return;
+    if (subject.options.backend == "cpu") layers.peaks = peaks();
     result.add_all(profile_to_json(layers));
     text += profile_to_text(layers);
+  }
+
+  const Peaks& peaks() {
+    // --max-memory is for the model, not for the array that measures the memory's speed.
+    const ScopedLimits whole_machine(usable_memory(), 0);
+    return peaks_ ? *peaks_ : peaks_.emplace(measure_peaks(session_));
   }
 
   std::vector<std::string> paths_;
@@ -161,6 +168,7 @@ class Bench final : public Command {
   Tolerance tolerance_;
 
   std::optional<Baseline> baseline_;
+  std::optional<Peaks> peaks_;
   std::vector<BenchSubject> subjects_;
   std::vector<std::pair<std::string, Profile>> traces_;
   int exit_code_ = 0;

@@ -1,6 +1,7 @@
 #include "apps/infer/command.h"
 #include "apps/infer/common_flags.h"
 #include "apps/infer/console.h"
+#include "core/fail.h"
 #include "tools/graph_view.h"
 
 namespace infer::cli {
@@ -11,25 +12,31 @@ class DumpGraph final : public Command {
   void describe(Flags& flags) override {
     flags.positional("MODEL", "An ONNX file", path_);
     flags.choice("--stage", {"imported", "fused", "lowered"}, "Default fused; lowered runs the model", stage_);
+    flags.text("--profile", "FILE", "Show each layer's time, from the JSON of infer bench --profile", profile_);
     add_input_flags(flags, inputs_, session_);
     add_session_flags(flags, session_);
   }
 
   int run(std::string_view format) override {
-    const Json view = view_graph(Model::load(path_), stage_, session_, inputs_);
+    if (stage_ == GraphStage::kImported && !profile_.empty()) {
+      fail(ErrorKind::kUsage, "--profile times the fused layers, so it cannot go with --stage=imported");
+    }
+    const LayerTimes times = profile_.empty() ? LayerTimes() : read_layer_times(profile_);
+    const Json view = view_graph(Model::load(path_), stage_, session_, inputs_, times);
     if (stage_ == GraphStage::kLowered && view.text_at("stage") != "lowered") {
       notice("the model cannot run, so this is its fused graph");
     }
     if (format == "json") {
       print_document(view);
     } else {
-      print(format == "dot" ? graph_to_dot(view) : graph_to_text(view));
+      print(format == "html" ? graph_to_html(view) : format == "dot" ? graph_to_dot(view) : graph_to_text(view));
     }
     return 0;
   }
 
  private:
   std::string path_;
+  std::string profile_;
   GraphStage stage_ = GraphStage::kFused;
   SessionOptions session_;
   InputOptions inputs_;
@@ -38,10 +45,12 @@ class DumpGraph final : public Command {
 }  // namespace
 
 const CommandInfo kDumpGraphCommand = {"dump-graph", "Show the layers that a model becomes, and what was fused",
-                                       "text|json|dot",
+                                       "text|json|dot|html",
                                        R"(  infer dump-graph model.onnx
   infer dump-graph model.onnx --stage=lowered --dim batch=8
-  infer dump-graph model.onnx --format=dot | dot -Tsvg > model.svg)",
+  infer dump-graph model.onnx --format=dot | dot -Tsvg > model.svg
+  infer bench model.onnx --profile > times.json
+  infer dump-graph model.onnx --profile times.json --format=html > model.html)",
                                        make_command<DumpGraph>};
 
 }  // namespace infer::cli

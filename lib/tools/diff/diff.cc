@@ -1,0 +1,258 @@
+#include "tools/diff/diff.h"
+
+#include <algorithm>
+#include <cmath>
+#include <unordered_map>
+
+#include "graph/infer_facts.h"
+#include "io/conversion.h"
+#include "tools/diff/probed_model.h"
+
+namespace infer {
+namespace {
+
+/// The coarsest rounding that has touched a value, and so how far two right answers may be apart.
+enum class Rounding : uint8_t { kFloat32, kFloat16, kLevels };
+
+Rounding rounding_of(DType dtype) {
+  if (dtype == DType::kBool || dtype == DType::kString || bits(dtype) >= 32) return Rounding::kFloat32;
+  return bits(dtype) == 16 ? Rounding::kFloat16 : Rounding::kLevels;
+}
+
+Rounding rounding_of(const Graph& graph, const Node& node) {
+  if (node.layer.type().ends_with("Int8") || node.layer.type().ends_with("QuantizeLinear")) return Rounding::kLevels;
+  const DType dtype = node.outputs.empty() ? DType::kUndefined : graph.fact(node.outputs[0]).type.dtype;
+  Rounding coarsest = is_float(dtype) ? rounding_of(dtype) : Rounding::kFloat32;
+  for (const Graph& body : node.bodies) {
+    for (const Node& inner : body.nodes) coarsest = std::max(coarsest, rounding_of(body, inner));
+  }
+  return coarsest;
+}
+
+/// What tells a model from another form of itself: the types of its weights, and its conversions.
+Rounding rounding_of(const Model& model) {
+  const ImportedModel& imported = model.state().imported;
+  Rounding coarsest = Rounding::kFloat32;
+  for (const auto& [dtype, count] : imported.summary.parameter_counts)
+    coarsest = std::max(coarsest, rounding_of(dtype));
+  for (const Node& node : imported.graph.nodes) coarsest = std::max(coarsest, rounding_of(imported.graph, node));
+  return coarsest;
+}
+
+/// For each value. A substitute brings none with it.
+std::vector<Rounding> trace_rounding(const Graph& graph, Rounding least, const std::vector<Substitute>& substitutes) {
+  std::vector<Rounding> roundings(graph.values.size(), least);
+  std::vector<bool> is_substituted(graph.values.size());
+  for (const Substitute& substitute : substitutes) is_substituted[substitute.value] = true;
+  for (const Node& node : graph.nodes) {
+    Rounding coarsest = std::max(least, rounding_of(graph, node));
+    for (const ValueId id : node.inputs) {
+      if (id != kNoValue && !is_substituted[id]) coarsest = std::max(coarsest, roundings[id]);
+    }
+    for (const ValueId id : node.outputs) roundings[id] = coarsest;
+  }
+  return roundings;
+}
+
+/// Errors in a sum go with the size of its terms, however small the sum comes out.
+Tolerance float32_tolerance(std::span<const double> want) {
+  double power = 0;
+  for (const double number : want) power += std::isfinite(number) ? number * number : 0;
+  const double typical = std::sqrt(power / static_cast<double>(std::max<size_t>(want.size(), 1)));
+  return {.atol = Tolerance::kDefaultAtol + Tolerance::kDefaultRtol * std::min(typical, 1e300)};
+}
+
+bool holds_numbers(const Value& value) { return value.is_tensor() && value.tensor().dtype() != DType::kString; }
+
+struct Pair {
+  Probe subject;
+  Probe reference;
+  std::optional<size_t> output;  ///< Its place among the subject's.
+};
+
+/// By name; or by position, if the models call them differently.
+size_t counterpart(const std::vector<Port>& ports, size_t index, const std::vector<Port>& others) {
+  const size_t named = std::ranges::find(others, ports[index].name, &Port::name) - others.begin();
+  return named == others.size() && ports.size() == others.size() ? index : named;
+}
+
+Request request_for(const Model& subject, const Model& reference, const Request& request) {
+  std::vector<PortValue> given;
+  for (size_t i = 0; i < subject.inputs().size(); ++i) {
+    const std::string& name = subject.inputs()[i].name;
+    const size_t other = counterpart(subject.inputs(), i, reference.inputs());
+    require(other < reference.inputs().size(), "{} has the input \"{}\", which {} lacks", subject.state().path, name,
+            reference.state().path);
+    given.push_back({name, request.inputs[other].value, subject.state().path});
+  }
+  given.insert(given.end(), request.inputs.begin() + std::ssize(reference.inputs()), request.inputs.end());
+  return make_request(subject, given, {});
+}
+
+SessionOptions with_overrides(SessionOptions options, const Request& request) {
+  options.overrides = request.overrides;
+  return options;
+}
+
+class Differ {
+ public:
+  Differ(const DiffSide& subject, const DiffSide& reference, const Request& request, const DiffOptions& options)
+      : options_(options),
+        same_model_(&subject.model.state() == &reference.model.state()),
+        reference_request_(request),
+        subject_request_(request_for(subject.model, reference.model, request)),
+        subject_(subject.model, with_overrides(subject.options, subject_request_)),
+        reference_(reference.model, with_overrides(reference.options, request)) {
+    pair_tensors();
+  }
+
+  Diff run() {
+    wanted_ = reference_.run(reference_request_.values(), watched(&Pair::reference));
+    Diff diff;
+    std::vector<Substitute> substitutes;
+    for (const PortValue& input : subject_request_.inputs) diff.inputs.push_back({input.name, input.value});
+    for (size_t i = 0; i < pairs_.size(); ++i) {
+      const ValueId id = pairs_[i].subject.value;
+      const TensorDiff& tensor = diff.tensors.emplace_back(introduce(i));
+      if (options_.local && tensor.expected && subject_.producer(id) != nullptr && subject_.depends_on_data(id)) {
+        substitutes.push_back({id, tensor.expected->value});
+      }
+    }
+    roundings_ = trace_rounding(subject_.graph(), least_rounding(), substitutes);
+    const std::vector<Value> found = subject_.run(subject_request_.values(), watched(&Pair::subject), substitutes);
+    for (size_t i = 0; i < pairs_.size(); ++i) judge(i, found[i], diff.tensors[i]);
+    if (!options_.local && diff.first_diverging() == nullptr) judge_plain_run(diff);
+    return diff;
+  }
+
+ private:
+  void pair_tensors() {
+    std::unordered_map<std::string, Probe> others;
+    for (const Probe& probe : reference_.probes(!same_model_)) others.emplace(probe.name, probe);
+    std::vector<bool> is_paired(subject_.graph().values.size());
+    for (const Probe& probe : subject_.probes(!same_model_)) {
+      const auto other = others.find(probe.name);
+      if (other == others.end() || is_paired[probe.value]) continue;
+      is_paired[probe.value] = true;
+      pairs_.push_back({probe, other->second});
+    }
+    const std::vector<Port>& outputs = subject_.model().outputs();
+    const std::vector<Port>& other_outputs = reference_.model().outputs();
+    for (size_t i = 0; i < outputs.size(); ++i) {
+      const size_t other = counterpart(outputs, i, other_outputs);
+      if (other == other_outputs.size()) continue;
+      pairs_.push_back({{outputs[i].name, subject_.graph().outputs[i]},
+                        {other_outputs[other].name, reference_.graph().outputs[other]},
+                        i});
+    }
+    require(!pairs_.empty(), "{} and {} have no tensor of the same name, and not as many outputs",
+            reference_.model().state().path, subject_.model().state().path);
+    std::ranges::stable_sort(pairs_, {}, [&](const Pair& pair) { return subject_.producer(pair.subject.value); });
+  }
+
+  std::vector<ValueId> watched(Probe Pair::*side) const {
+    std::vector<ValueId> ids(pairs_.size());
+    std::ranges::transform(pairs_, ids.begin(), [&](const Pair& pair) { return (pair.*side).value; });
+    return ids;
+  }
+
+  Rounding least_rounding() const {
+    const Rounding allowed =
+        subject_.options().precision == Precision::kExact ? Rounding::kFloat32 : Rounding::kFloat16;
+    return same_model_ ? allowed : std::max({allowed, rounding_of(subject_.model()), rounding_of(reference_.model())});
+  }
+
+  /// All that can be said before the subject has run.
+  TensorDiff introduce(size_t index) const {
+    const auto& [probe, other, output] = pairs_[index];
+    TensorDiff tensor{.name = probe.name, .backend = subject_.backend_of(probe.value)};
+    if (const Node* node = subject_.producer(probe.value)) {
+      tensor.node = node->name;
+      tensor.layer = node->layer.name();
+      tensor.origins = node->origins;
+      tensor.precision = precision_of(subject_.graph(), *node);
+    }
+    const Value want = probe.quantization == other.quantization ? wanted_[index] : other.to_real(wanted_[index]);
+    if (const std::optional<Value> fitted = subject_.from_real(probe, want)) {
+      tensor.expected = {subject_.graph().values[probe.value].name, *fitted};
+    }
+    return tensor;
+  }
+
+  Tolerance usual_tolerance(const Probe& probe, std::span<const double> want) const {
+    constexpr double kFloat16Snr = 30;
+    constexpr double kLevelsSnr = 20;
+    // A tie may round either way, and a later stage of the same layer may stretch that step.
+    constexpr Tolerance kOneLayerOfLevels = {.steps = 1, .outliers = 1e-3};
+    const Rounding rounding = roundings_[probe.value];
+    if (rounding == Rounding::kFloat32) return float32_tolerance(want);
+    if (rounding == Rounding::kFloat16) return {.min_snr = kFloat16Snr};
+    if (!options_.local || !same_model_) return {.min_snr = kLevelsSnr};
+    const bool gives_levels = is_8_bit_integer(subject_.graph().fact(probe.value).type.dtype);
+    return gives_levels ? kOneLayerOfLevels : Tolerance{.min_snr = kFloat16Snr};
+  }
+
+  void judge(size_t index, const Value& found, TensorDiff& tensor) const {
+    const auto& [probe, other, output] = pairs_[index];
+    Value got = probe.to_real(found);
+    Value want = other.to_real(wanted_[index]);
+    std::vector<double> wanted_numbers;
+    tensor.type = describe(found);
+    if (holds_numbers(got) && holds_numbers(want) && got.tensor().shape() == want.tensor().shape()) {
+      wanted_numbers = to_vector<double>(as_real(want.tensor()));
+      tensor.likeness = measure_likeness(to_vector<double>(as_real(got.tensor())), wanted_numbers);
+    }
+    tensor.tolerance = usual_tolerance(probe, wanted_numbers).overridden_by(options_.tolerance);
+    if (tensor.likeness) {
+      // Sums of levels are as inexact as the levels, though other integers must be equal.
+      const bool sums = got.tensor().dtype() == DType::kInt32 && roundings_[probe.value] == Rounding::kLevels;
+      const bool reals = is_float(got.tensor().dtype()) && is_float(want.tensor().dtype());
+      if (sums || (reals && got.tensor().dtype() != want.tensor().dtype())) {
+        for (Value* value : {&got, &want}) *value = cast(value->tensor(), DType::kFloat64);
+      }
+    }
+    const auto step =
+        probe.quantization ? std::optional(QuantizationStep{{probe.quantization->scale}}) : quantization_step_of(probe);
+    tensor.divergence = compare_values(got, want, tensor.tolerance, step).failure;
+  }
+
+  std::optional<QuantizationStep> quantization_step_of(const Probe& probe) const {
+    if (!options_.tolerance.steps) return std::nullopt;
+    return quantization_step(subject_.model().state().imported.graph, probe.value);
+  }
+
+  /// A backend may fuse layers or reuse memory only while nobody reads the tensors between them.
+  void judge_plain_run(Diff& diff) const {
+    const std::vector<Value> outputs = Session(subject_.model(), subject_.options()).run(subject_request_.values());
+    for (size_t i = 0; i < pairs_.size(); ++i) {
+      if (!pairs_[i].output) continue;
+      TensorDiff& tensor = diff.tensors[i];
+      judge(i, outputs[*pairs_[i].output], tensor);
+      if (!tensor.divergence.empty()) tensor.divergence += " (only in a run that reads no tensor before it)";
+    }
+  }
+
+  const DiffOptions& options_;
+  bool same_model_;
+  const Request& reference_request_;
+  Request subject_request_;
+  ProbedModel subject_;
+  ProbedModel reference_;
+  std::vector<Pair> pairs_;
+  std::vector<Value> wanted_;  ///< For each pair.
+  std::vector<Rounding> roundings_;
+};
+
+}  // namespace
+
+const TensorDiff* Diff::first_diverging() const {
+  const auto first = std::ranges::find_if(tensors, [](const TensorDiff& tensor) { return !tensor.divergence.empty(); });
+  return first == tensors.end() ? nullptr : &*first;
+}
+
+Diff diff_models(const DiffSide& subject, const DiffSide& reference, const Request& request,
+                 const DiffOptions& options) {
+  return Differ(subject, reference, request, options).run();
+}
+
+}  // namespace infer
