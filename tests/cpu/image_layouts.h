@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <array>
 
-#include "backends/cpu/view.h"
 #include "layers/movement.h"
+#include "runtime/view.h"
 #include "tests/support/harness.h"
 
 // Feeds kernels the layouts that they meet inside a network.
@@ -19,7 +19,7 @@ inline constexpr std::array kImageLayouts = {ImageLayout::kPlanar, ImageLayout::
 /// A random value of the shape [N, C, ...] that lies in memory as `layout` says.
 inline ValueId image_in(ImageLayout layout, GraphBuilder& built, const Shape& shape, DType dtype = DType::kFloat32) {
   if (layout == ImageLayout::kPlanar) return built.input(shape, dtype);
-  const cpu::Order order = cpu::channels_last(rank_of(shape));
+  const Order order = channels_last(rank_of(shape));
   Shape stored;
   Shape permutation(shape.size());
   for (const int axis : order) {

@@ -1,4 +1,4 @@
-#include "backends/cpu/view.h"
+#include "runtime/view.h"
 
 #include <doctest/doctest.h>
 
@@ -12,13 +12,13 @@ namespace infer::test {
 
 TEST_CASE("a view is reshaped only where no element has to move") {
   const Shape shape = {2, 6, 4, 5};
-  const cpu::View pixels{0, 0, DType::kFloat32, shape, cpu::strides_in(cpu::channels_last(4), shape)};
-  CHECK(pixels.order() == cpu::channels_last(4));
+  const View pixels{0, 0, DType::kFloat32, shape, strides_in(channels_last(4), shape)};
+  CHECK(pixels.order() == channels_last(4));
   CHECK(pixels.reshaped({2, 6, 20}).value().strides == Shape{120, 1, 6});
   CHECK(pixels.reshaped({2, 2, 3, 4, 5}).value().strides == Shape{120, 3, 1, 30, 6});
   CHECK_FALSE(pixels.reshaped({2, 120}).has_value());
-  CHECK(pixels.sliced(1, 2, 3).row_pitch(cpu::channels_last(4)) == 6);
-  CHECK_FALSE(pixels.sliced(3, 1, 3).row_pitch(cpu::channels_last(4)).has_value());
+  CHECK(pixels.sliced(1, 2, 3).row_pitch(channels_last(4)) == 6);
+  CHECK_FALSE(pixels.sliced(3, 1, 3).row_pitch(channels_last(4)).has_value());
 }
 
 TEST_CASE("strided copies move elements of every width in every order") {

@@ -21,16 +21,6 @@ bool is_worth_threads(const Specialization& specialization) {
   });
 }
 
-std::string describe_layout(const View& view) {
-  if (view.buffer < 0) return "constant";
-  const Order order = view.order();
-  if (!view.row_pitch(order)) return "strided";
-  const std::string name = order == row_major(view.rank())       ? "row-major"
-                           : order == channels_last(view.rank()) ? "channels-last"
-                                                                 : "transposed";
-  return view.is_dense(order) ? name : name + " slice";
-}
-
 // Lets the portable evaluation read a plan's memory in place.
 Tensor borrow(const View& view, const Memory& memory) {
   return {view.dtype, view.shape, std::shared_ptr<std::byte>(std::shared_ptr<void>(), memory.at<std::byte>(view))};

@@ -1,11 +1,11 @@
-#include "backends/cpu/view.h"
+#include "runtime/view.h"
 
 #include <algorithm>
 #include <cstdlib>
 #include <numeric>
 #include <utility>
 
-namespace infer::cpu {
+namespace infer {
 
 Order row_major(int rank) {
   Order order(rank);
@@ -112,4 +112,14 @@ View View::sliced(int axis, int64_t first, int64_t count, int64_t step) const {
   return result;
 }
 
-}  // namespace infer::cpu
+std::string describe_layout(const View& view) {
+  if (view.buffer < 0) return "constant";
+  const Order order = view.order();
+  if (!view.row_pitch(order)) return "strided";
+  const std::string name = order == row_major(view.rank())       ? "row-major"
+                           : order == channels_last(view.rank()) ? "channels-last"
+                                                                 : "transposed";
+  return view.is_dense(order) ? name : name + " slice";
+}
+
+}  // namespace infer
