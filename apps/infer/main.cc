@@ -13,8 +13,9 @@
 namespace infer::cli {
 namespace {
 
-constexpr const CommandInfo* kCommands[] = {&kRunCommand,   &kInfoCommand, &kBenchCommand,    &kDumpGraphCommand,
-                                            &kCheckCommand, &kDiffCommand, &kBackendsCommand, &kOpsCommand};
+constexpr const CommandInfo* kCommands[] = {&kRunCommand,       &kInfoCommand,     &kBenchCommand,
+                                            &kDumpGraphCommand, &kCheckCommand,    &kDiffCommand,
+                                            &kQuantizeCommand,  &kBackendsCommand, &kOpsCommand};
 
 std::string overview() {
   Table table("ll", 2);

@@ -15,6 +15,8 @@ class ExternalData {
 
   /// Refuses a location that leads out of the model's folder.
   const FileBytes& file(const std::string& location);
+  /// Makes memory stand in for the file at `location`.
+  void provide(const std::string& location, FileBytes bytes) { files_[location] = std::move(bytes); }
   /// Those asked for so far.
   std::vector<std::string> locations() const;
 

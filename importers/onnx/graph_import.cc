@@ -73,7 +73,7 @@ void import_node(const onnx::NodeProto& proto, int position, Scope& scope) {
             kMaxInlinedNodes);
   }
   if (std::ranges::all_of(proto.output(), &std::string::empty)) return;
-  const std::string name = model.unique_node_name(
+  const std::string name = model.node_names.unique(
       scope.prefix + (proto.name().empty() ? fmt::format("{}#{}", proto.op_type(), position) : proto.name()));
   const auto place = [&] { return fmt::format("node \"{}\" ({})", name, qualified_op_type(proto)); };
   try {

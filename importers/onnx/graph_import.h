@@ -1,8 +1,12 @@
 #pragma once
 
+#include "importers/onnx/import.h"
 #include "importers/onnx/scope.h"
 
 namespace infer::onnx_import {
+
+/// All of a parsed file.
+ImportedModel import_model(ModelFile& file);
 
 /// What a declaration says of a value.
 Fact declared_fact(const onnx::TypeProto& type);

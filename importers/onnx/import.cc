@@ -79,7 +79,9 @@ void import_inputs(const onnx::GraphProto& proto, Scope& scope, ImportedModel& m
   }
 }
 
-ImportedModel import_model(ModelFile& file) {
+}  // namespace
+
+ImportedModel onnx_import::import_model(ModelFile& file) {
   const onnx::GraphProto& proto = file.proto().graph();
   const Opsets opsets = read_opsets(file.proto().opset_import());
   require(!opsets.empty(), "the model imports no opset: the file is cut short, or was written wrongly");
@@ -89,7 +91,7 @@ ImportedModel import_model(ModelFile& file) {
   GraphImport main{shared};
   Scope scope{main, opsets};
   const size_t value_count = proto.node_size() + proto.initializer_size() + proto.input_size();
-  shared.node_name_uses.reserve(proto.node_size());
+  shared.node_names.uses.reserve(proto.node_size());
   scope.values.reserve(value_count);
   main.graph.values.reserve(value_count);
   main.graph.nodes.reserve(proto.node_size());
@@ -107,8 +109,6 @@ ImportedModel import_model(ModelFile& file) {
   model.summary.external_files = file.external_data().locations();
   return model;
 }
-
-}  // namespace
 
 ImportedModel import_onnx(const std::string& path) {
   FileBytes bytes = read_file(path);

@@ -18,7 +18,7 @@ class ModelFile {
   ModelFile(const std::string& path, FileBytes bytes);
 
   const onnx::ModelProto& proto() const { return *proto_; }
-  const ExternalData& external_data() const { return external_; }
+  ExternalData& external_data() { return external_; }
 
   /// `proto` is a part of this model. A large tensor shares the mapping of its file, and may be unaligned.
   Tensor tensor(const onnx::TensorProto& proto);

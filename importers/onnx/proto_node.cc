@@ -78,7 +78,7 @@ void ProtoNode::define_outputs() {
   if (!own_nodes_.empty()) own_nodes_.pop_back();
   for (const size_t index : own_nodes_) {
     Node& node = graph_.nodes[index];
-    node.name = scope_.target.model.unique_node_name(fmt::format("{}/{}", name_, node.layer.name()));
+    node.name = scope_.target.model.node_names.unique(fmt::format("{}/{}", name_, node.layer.name()));
   }
 }
 
@@ -220,7 +220,7 @@ const Graph& ProtoNode::add_branch(std::string_view name) {
     for (const auto& output : attribute(name, AttributeProto::GRAPH).proto->g().output()) {
       body.outputs.push_back(body.add_value(scope_.prefix + output.name()));
     }
-    body.nodes.push_back({.name = scope_.target.model.unique_node_name(fmt::format("{}/{}", name_, name)),
+    body.nodes.push_back({.name = scope_.target.model.node_names.unique(fmt::format("{}/{}", name_, name)),
                           .layer = Refusal{"InvalidBranch", error.what()},
                           .outputs = body.outputs,
                           .origins = {name_}});

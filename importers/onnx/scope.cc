@@ -2,13 +2,13 @@
 
 namespace infer::onnx_import {
 
-std::string ModelImport::unique_node_name(const std::string& wanted) {
-  int& uses = node_name_uses[wanted];
-  if (uses++ == 0) return wanted;
+std::string NodeNames::unique(const std::string& wanted) {
+  int& count = uses[wanted];
+  if (count++ == 0) return wanted;
   while (true) {
-    std::string numbered = fmt::format("{}#{}", wanted, uses);
-    if (node_name_uses.emplace(numbered, 1).second) return numbered;
-    ++uses;
+    std::string numbered = fmt::format("{}#{}", wanted, count);
+    if (uses.emplace(numbered, 1).second) return numbered;
+    ++count;
   }
 }
 

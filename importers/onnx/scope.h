@@ -11,15 +11,20 @@
 
 namespace infer::onnx_import {
 
+/// Gives each node of a model a name of its own.
+struct NodeNames {
+  std::unordered_map<std::string, int> uses;
+
+  /// `wanted`, numbered if another node has that name.
+  std::string unique(const std::string& wanted);
+};
+
 /// What all the graphs of one model share while they are imported.
 struct ModelImport {
   ModelFile& file;
   Functions functions;
-  std::unordered_map<std::string, int> node_name_uses;
+  NodeNames node_names;
   int64_t inlined_nodes = 0;
-
-  /// `wanted`, numbered if another node has that name.
-  std::string unique_node_name(const std::string& wanted);
 };
 
 /// A graph under construction.

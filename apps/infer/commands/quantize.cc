@@ -1,0 +1,112 @@
+#include "tools/quantize/quantize.h"
+
+#include "apps/infer/command.h"
+#include "apps/infer/common_flags.h"
+#include "apps/infer/console.h"
+#include "core/limits.h"
+#include "tools/quantize/report.h"
+
+namespace infer::cli {
+namespace {
+
+using quantizer::Method;
+using quantizer::Mode;
+
+void show_bar(std::string_view stage, double share) {
+  constexpr int kWidth = 30;
+  const std::string done(static_cast<size_t>(share * kWidth), '#');
+  show_progress(fmt::format("[{:<{}}] {:3.0f}% {}", done, kWidth, 100 * share, stage));
+}
+
+double error_from(const std::string& text) {
+  if (!text.ends_with('%')) return real_from(text, 0, 1);
+  return real_from(text.substr(0, text.size() - 1), 0, 100) / 100;
+}
+
+class Quantize final : public Command {
+ public:
+  void describe(Flags& flags) override {
+    flags.positional("MODEL", "A float32 ONNX file", context_.path);
+    flags.text("--output,-o", "FILE", "Where to write the quantised model", options_.output);
+    flags.text("--calibration", "DIR", "Samples: a file or test_data_set folder for each, as --input takes them",
+               options_.calibration);
+    flags.add_choice("--method", {quantizer::kMethodNames.begin(), quantizer::kMethodNames.end()},
+                     "How to choose ranges; default: the one that gives the least error",
+                     [&](int index) { options_.method = static_cast<Method>(index); });
+    flags.real("--percentile", "P", "What that method keeps at each end; default 99.999", percentile_, 50, 100);
+    flags.text("--table", "FILE", "Save the scales as JSON; without --calibration, read them", options_.table);
+    flags.toggle("--dynamic", "Scale activations at run time; needs no data", dynamic_);
+    flags.add_choice("--weights-only", {"int4"}, "Leave activations in float; needs no data",
+                     [&](int) { weights_only_ = true; });
+    flags.texts("--keep-float", "NODE", "Spare this node, or all of this operator; repeatable", options_.keep_float);
+    flags.custom("--max-error", "2%", "Spare the most harmful layers until each output's relative error is within this",
+                 [&](const std::string& text) { options_.max_error = error_from(text); });
+    flags.integer("--worst-layers", "N", "List the N most harmful layers; default 5, and 0 saves trying each",
+                  options_.worst_layers, 0);
+    add_input_flags(flags, options_.inputs, context_.session);
+    add_session_flags(flags, context_.session);
+  }
+
+  int run(std::string_view format) override {
+    options_.mode = dynamic_ ? Mode::kDynamic : weights_only_ ? Mode::kInt4Weights : Mode::kStatic;
+    options_.percentile = percentile_.value_or(options_.percentile);
+    check_usage();
+    context_.progress = show_bar;
+    context_.notice = [](std::string_view message) {
+      show_progress("");
+      notice(message);
+    };
+    const ScopedLimits limits(context_.session.max_memory, 0);
+    const quantizer::Report report = quantize(options_, context_);
+    show_progress("");
+    if (format == "json") {
+      print_document(report_to_json(context_.path, options_, report));
+    } else {
+      print(report_to_text(options_, report));
+    }
+    const bool over_budget =
+        options_.max_error && report.measured && worst_of(report.measured->outputs) > *options_.max_error;
+    return over_budget ? 1 : 0;
+  }
+
+ private:
+  void check_usage() const {
+    const auto refuse_if = [](bool wrong, std::string_view message) {
+      if (wrong) fail(ErrorKind::kUsage, "{}", message);
+    };
+    const bool is_static = options_.mode == Mode::kStatic;
+    const bool has_samples = !options_.calibration.empty();
+    refuse_if(options_.output.empty(), "say where to write the quantised model, as in -o OUT.onnx");
+    refuse_if(dynamic_ && weights_only_, "choose one of --dynamic and --weights-only");
+    refuse_if(is_static && !has_samples && options_.table.empty(),
+              "give samples with --calibration DIR or scales with --table FILE; --dynamic and --weights-only=int4 need "
+              "neither");
+    refuse_if(!is_static && !options_.table.empty(), "--table holds the scales of static quantisation only");
+    refuse_if((options_.method || percentile_) && !(is_static && has_samples),
+              "--method and --percentile are for static quantisation with --calibration");
+    refuse_if(percentile_ && options_.method.value_or(Method::kPercentile) != Method::kPercentile,
+              "--percentile is for --method=percentile");
+    refuse_if(options_.max_error && !has_samples && options_.inputs.sources.empty(),
+              "--max-error needs real inputs to measure the error on: give --calibration or --input");
+  }
+
+  quantizer::Options options_;
+  quantizer::Context context_;
+  std::optional<double> percentile_;
+  bool dynamic_ = false;
+  bool weights_only_ = false;
+};
+
+}  // namespace
+
+const CommandInfo kQuantizeCommand = {"quantize", "Make a model int8, or its weights 4-bit, and show what that cost",
+                                      "text|json",
+                                      R"(  infer quantize resnet.onnx -o int8.onnx --calibration photos/ --resize crop \
+      --mean 0.485,0.456,0.406 --std 0.229,0.224,0.225
+  infer quantize model.onnx -o int8.onnx --calibration samples/ --max-error 2% --table scales.json
+  infer quantize model.onnx -o int8.onnx --table scales.json
+  infer quantize bert.onnx -o int8.onnx --dynamic
+  infer quantize decoder.onnx -o int4.onnx --weights-only=int4)",
+                                      make_command<Quantize>};
+
+}  // namespace infer::cli

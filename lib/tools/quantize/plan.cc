@@ -1,0 +1,203 @@
+// Every rounding costs accuracy, so a tensor is quantised only where that lets a layer run on integers. A product reads
+// levels. A convolution gives levels too, since other runtimes have no integer one that does not; a matrix product
+// gives floats. Levels are then carried on through whatever has an integer form and leads to another product. So a CNN
+// is integer from end to end, while a transformer's residual stream, normalisations and attention stay in float.
+#include "tools/quantize/plan.h"
+
+#include <algorithm>
+#include <array>
+
+#include "core/convert.h"
+#include "tools/quantize/readers.h"
+#include "tools/quantize/weights.h"
+
+namespace infer::quantizer {
+namespace {
+
+using enum Site::Kind;
+
+constexpr int64_t kSmallestEmbedding = 4096;
+
+constexpr auto kMovements =
+    std::to_array<std::string_view>({"DepthToSpace", "Flatten", "Gather", "Identity", "MaxPool", "Pad", "Reshape",
+                                     "Resize", "Slice", "SpaceToDepth", "Split", "Squeeze", "Transpose", "Unsqueeze"});
+constexpr auto kOperatorsOnFirstInput =
+    std::to_array<std::string_view>({"AveragePool", "BatchNormalization", "Clip", "GlobalAveragePool", "HardSigmoid",
+                                     "HardSwish", "LeakyRelu", "ReduceMean", "Relu", "Sigmoid", "Tanh"});
+
+class Planner {
+ public:
+  Planner(const EditableModel& model, Mode mode) : model_(model), readers_(model), plan_{.mode = mode} {}
+
+  Plan plan() && {
+    if (plan_.mode == Mode::kStatic) find_wanted();
+    for (size_t index = 0; index < model_.nodes.size(); ++index) {
+      if (!absorbed_.contains(index)) consider(index);
+    }
+    return std::move(plan_);
+  }
+
+ private:
+  bool is_product(const OnnxNode& node) const {
+    const Tensor* weights = weights_of(model_, node);
+    if (weights == nullptr || model_.constant(node.input(0)) != nullptr) return false;
+    if (node.op_type == "Conv" && plan_.mode == Mode::kInt4Weights) return false;
+    const Tensor* bias = model_.constant(node.input(2));
+    return (bias != nullptr ? all_finite(*bias) : node.input(2).empty()) && all_finite(*weights);
+  }
+
+  bool is_embedding(const OnnxNode& node) const {
+    const Tensor* table = node.op_type == "Gather" ? model_.constant(node.input(0)) : nullptr;
+    return table != nullptr && table->dtype() == DType::kFloat32 && table->rank() == 2 &&
+           table->size() >= kSmallestEmbedding && node.integer("axis", 0) % 2 == 0 && all_finite(*table);
+  }
+
+  bool is_movement(const OnnxNode& node) const {
+    if (node.op_type == "Resize") {
+      return node.text("mode", "nearest") == "nearest" &&
+             node.text("coordinate_transformation_mode", "") != "tf_crop_and_resize";
+    }
+    if (node.op_type == "Pad" && !node.input(2).empty()) {
+      const Tensor* filler = model_.constant(node.input(2));
+      return filler != nullptr && filler->dtype() == DType::kFloat32 && to_vector<float>(*filler) == std::vector{0.0F};
+    }
+    return std::ranges::count(kMovements, node.op_type) != 0 && (node.outputs.size() == 1 || node.op_type == "Split");
+  }
+
+  /// The inputs that the integer form of a node without weights takes as levels. Empty if it has no such form.
+  std::vector<std::string> operands(const OnnxNode& node) const {
+    if (node.op_type == "Add" || node.op_type == "Mul" || node.op_type == "Concat") {
+      const auto is_constant = [&](const std::string& name) { return model_.constant(name) != nullptr; };
+      return std::ranges::any_of(node.inputs, is_constant) ? std::vector<std::string>() : node.inputs;
+    }
+    const bool computes = std::ranges::count(kOperatorsOnFirstInput, node.op_type) != 0 && node.outputs.size() == 1;
+    return computes || is_movement(node) ? std::vector{node.input(0)} : std::vector<std::string>();
+  }
+
+  bool is_wanted(const OnnxNode& node) const {
+    return std::ranges::any_of(node.outputs, [&](const std::string& name) { return wanted_.contains(name); });
+  }
+
+  void find_wanted() {
+    for (auto node = model_.nodes.rbegin(); node != model_.nodes.rend(); ++node) {
+      if (is_product(*node)) {
+        wanted_.insert(node->input(0));
+        product_inputs_.insert(node->input(0));
+      } else if (is_wanted(*node)) {
+        for (const std::string& name : operands(*node)) wanted_.insert(name);
+      }
+    }
+  }
+
+  /// Whether the operands come as levels, or some of them are quantised for a product anyway.
+  bool has_levels(const std::vector<std::string>& names) const {
+    const auto is_levels = [&](const std::string& name) { return levels_.contains(name); };
+    const auto is_at_hand = [&](const std::string& name) { return is_levels(name) || product_inputs_.contains(name); };
+    return std::ranges::any_of(names, is_levels) && std::ranges::all_of(names, is_at_hand);
+  }
+
+  void consider(size_t index) {
+    const OnnxNode& node = model_.nodes[index];
+    Site site = {.node = index, .name = node.name, .op_type = node.op_type, .members = {node.name}};
+    if (is_embedding(node)) {
+      site.kind = kEmbedding;
+    } else if (is_product(node)) {
+      if (plan_.mode == Mode::kStatic) site.reads = {node.input(0)};
+      if (plan_.mode == Mode::kStatic && node.op_type == "Conv") take_result(site);
+      if (node.op_type == "MatMul") take_bias(site);
+    } else if (is_wanted(node) && has_levels(operands(node))) {
+      site.kind = is_movement(node) ? kMovement : kOperator;
+      site.reads = operands(node);
+      site.results = node.outputs;
+      if (site.kind == kOperator) take_result(site);
+    } else {
+      return;
+    }
+    for (const std::string& name : site.reads) plan_.range_of.emplace(name, name);
+    for (const std::string& name : site.results) {
+      plan_.range_of[name] = site.kind == kMovement ? plan_.range_of[site.reads[0]] : last_picked_from(name);
+      levels_.insert(name);
+    }
+    plan_.sites.push_back(std::move(site));
+  }
+
+  void take_result(Site& site) {
+    site.results = model_.nodes[site.node].outputs;
+    const std::optional<size_t> index = readers_.only(site.results[0]);
+    if (!index) return;
+    const OnnxNode& follower = model_.nodes[*index];
+    if ((follower.op_type != "Relu" && follower.op_type != "Clip") || follower.input(0) != site.results[0]) return;
+    site.results = follower.outputs;
+    site.members.insert(follower.name);
+    absorbed_.insert(*index);
+  }
+
+  void take_bias(Site& site) const {
+    const OnnxNode& product = model_.nodes[site.node];
+    const std::optional<size_t> index = readers_.only(product.outputs[0]);
+    if (!index || model_.nodes[*index].op_type != "Add") return;
+    const OnnxNode& add = model_.nodes[*index];
+    const Tensor* bias = model_.constant(add.input(add.input(0) == product.outputs[0] ? 1 : 0));
+    if (bias == nullptr || bias->shape() != Shape{weights_of(model_, product)->shape()[1]} || !all_finite(*bias))
+      return;
+    site.bias_node = index;
+    site.members.insert(add.name);
+  }
+
+  /// Only the elements that survive a MaxPool or a Slice matter to the range.
+  std::string last_picked_from(std::string name) const {
+    while (const std::optional<size_t> index = readers_.only(name)) {
+      const OnnxNode& reader = model_.nodes[*index];
+      if (!is_movement(reader) || reader.outputs.size() != 1 || reader.input(0) != name) break;
+      name = reader.outputs[0];
+    }
+    return name;
+  }
+
+  const EditableModel& model_;
+  Readers readers_;
+  Plan plan_;
+  std::set<std::string> product_inputs_;
+  std::set<std::string> wanted_;  ///< What reaches a product through layers that have an integer form.
+  std::set<std::string> levels_;
+  std::set<size_t> absorbed_;
+};
+
+}  // namespace
+
+std::vector<const Site*> Plan::chosen(const Kept& kept) const {
+  std::vector<const Site*> found;
+  for (const Site& site : sites) {
+    if (site.kind != kMovement && !kept.contains(site.name)) found.push_back(&site);
+  }
+  return found;
+}
+
+std::vector<std::string> Plan::ranges(const Kept& kept) const {
+  std::vector<std::string> names;
+  std::set<std::string> seen;
+  for (const Site* site : chosen(kept)) {
+    for (const auto* tensors : {&site->reads, &site->results}) {
+      for (const std::string& tensor : *tensors) {
+        if (seen.insert(range_of.at(tensor)).second) names.push_back(range_of.at(tensor));
+      }
+    }
+  }
+  return names;
+}
+
+Plan make_plan(const EditableModel& model, const Folded& folded, Mode mode) {
+  Plan plan = Planner(model, mode).plan();
+  for (const auto& [gone, absorber] : folded) {
+    const auto site = std::ranges::find(plan.sites, absorber, &Site::name);
+    if (site != plan.sites.end()) site->members.insert(gone);
+  }
+  return plan;
+}
+
+int64_t input_channels_of(const EditableModel& model, const Site& product) {
+  const OnnxNode& node = model.nodes[product.node];
+  return weights_of(model, node)->shape()[1 - channel_axis_of(node)] * node.integer("group", 1);
+}
+
+}  // namespace infer::quantizer

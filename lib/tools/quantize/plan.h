@@ -1,0 +1,56 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "tools/quantize/fold.h"
+
+namespace infer::quantizer {
+
+enum class Mode : uint8_t { kStatic, kDynamic, kInt4Weights };
+
+/// A layer that can be quantised.
+struct Site {
+  enum class Kind : uint8_t {
+    kProduct,    ///< Conv, Gemm or MatMul with constant weights.
+    kEmbedding,  ///< A Gather of rows from a constant.
+    kOperator,   ///< Computes on levels and has no weights.
+    kMovement,   ///< Only picks elements. It is quantised whenever its input is, and loses nothing.
+  };
+
+  Kind kind = Kind::kProduct;
+  size_t node = 0;
+  std::string name;
+  std::string op_type;
+  std::optional<size_t> bias_node;   ///< The Add after a MatMul.
+  std::set<std::string> members;     ///< The nodes of the file that it stands for.
+  std::vector<std::string> reads;    ///< The tensors that it needs as levels.
+  std::vector<std::string> results;  ///< Those that it gives as levels, after its Relu or Clip.
+};
+
+/// The names of the sites that stay in float.
+using Kept = std::set<std::string>;
+
+/// Where a model is quantised.
+struct Plan {
+  Mode mode = Mode::kStatic;
+  std::vector<Site> sites;  ///< In running order.
+  /// For each tensor of a site, the one whose range it has. They differ around layers that only pick elements.
+  std::map<std::string, std::string> range_of;
+
+  /// Those that are neither kept nor movement.
+  std::vector<const Site*> chosen(const Kept& kept) const;
+  /// The tensors whose ranges the chosen sites need, in running order.
+  std::vector<std::string> ranges(const Kept& kept) const;
+};
+
+/// Of a model that has been through fold_float_model().
+Plan make_plan(const EditableModel& model, const Folded& folded, Mode mode);
+
+/// How many channels a product's input has.
+int64_t input_channels_of(const EditableModel& model, const Site& product);
+
+}  // namespace infer::quantizer

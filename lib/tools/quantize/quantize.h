@@ -1,0 +1,48 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "tools/quantize/budget.h"
+#include "tools/quantize/histogram.h"
+#include "tools/quantize/judge.h"
+
+namespace infer::quantizer {
+
+struct Options {
+  std::string output;
+  Mode mode = Mode::kStatic;
+  std::string calibration;  ///< The samples. The other modes only measure the error on them.
+  InputOptions inputs;
+  std::optional<Method> method;  ///< None: the one that gives the least error.
+  double percentile = 99.999;
+  std::string table;                    ///< Written if there are samples, and else read.
+  std::vector<std::string> keep_float;  ///< Names of nodes, or of operators.
+  std::optional<double> max_error;      ///< As OutputError::error, for every output.
+  int64_t worst_layers = 5;
+};
+
+struct Measurements {
+  size_t samples = 0;
+  bool made_up = false;
+  std::vector<OutputError> outputs;
+  double float_ms = 0;
+  double quantized_ms = 0;
+  std::vector<Harm> worst_layers;
+};
+
+struct Report {
+  std::optional<Method> method;  ///< If it calibrated.
+  size_t calibration_samples = 0;
+  size_t quantized_layers = 0;
+  std::vector<std::string> kept_float;
+  uint64_t float_bytes = 0;
+  uint64_t quantized_bytes = 0;
+  std::optional<Measurements> measured;  ///< None if there was no data, and the model did not run on generated inputs.
+};
+
+/// Quantises the model at `context.path`, writes it, and measures what that did.
+Report quantize(const Options& options, const Context& context);
+
+}  // namespace infer::quantizer

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "tools/quantize/context.h"
+#include "tools/stream.h"
+
+namespace infer::quantizer {
+
+/// Inputs for the float model, each read anew when it is asked for.
+class Samples {
+ public:
+  /// Those under `path`, completed by `inputs`. Without a path, the one that `inputs` make.
+  Samples(const Model& model, const std::string& path, const InputOptions& inputs, const Context& context);
+
+  size_t size() const { return only_ ? 1 : paths_.size(); }
+  /// Whether the user gave none of the values.
+  bool made_up() const { return only_ && only_->generated().size() == only_->inputs.size(); }
+  /// Where a sample comes from, for messages.
+  std::string source(size_t index) const { return only_ ? "the input" : paths_[index]; }
+  Request request(size_t index) const;
+
+  /// Of the float model.
+  std::vector<Value> run(const Request& request) { return stream_.run(request); }
+  const Session& session() { return stream_.session_for({}); }
+
+ private:
+  RequestStream stream_;
+  std::vector<std::string> paths_;
+  std::optional<Request> only_;
+};
+
+}  // namespace infer::quantizer

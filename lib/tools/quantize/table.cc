@@ -1,0 +1,130 @@
+#include "tools/quantize/table.h"
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+
+#include "core/file.h"
+#include "core/function_ref.h"
+#include "io/json.h"
+#include "io/text.h"
+#include "tools/quantize/histogram.h"
+
+namespace infer::quantizer {
+namespace {
+
+constexpr int kSchema = 1;
+constexpr double kLargestNumber = 1e36;
+
+/// A misspelt key would otherwise be an edit that does nothing.
+void require_keys(const Json& json, const std::vector<std::string>& known) {
+  require(json.members() != nullptr, "expected an object with {}, found {}", join(known), json.excerpt());
+  std::set<std::string> seen;
+  for (const auto& [key, value] : *json.members()) {
+    require(std::ranges::count(known, key) != 0, "expected one of {}, found the key \"{}\"", join(known), key);
+    require(seen.insert(key).second, "the key \"{}\" is there twice", key);
+  }
+}
+
+const Json::Array& optional_list(const Json& document, std::string_view key) {
+  static const Json::Array kEmpty;
+  return document.find(key) != nullptr ? document.items_at(key) : kEmpty;
+}
+
+void for_each_entry(const Json::Array& entries, std::string_view noun, const std::vector<std::string>& keys,
+                    FunctionRef<void(const std::string&, const Json&)> read) {
+  std::set<std::string> seen;
+  for (size_t index = 0; index < entries.size(); ++index) {
+    const Json* name = entries[index].find("name");
+    try {
+      require_keys(entries[index], keys);
+      require(seen.insert(entries[index].text_at("name")).second, "it is listed twice");
+      read(entries[index].text_at("name"), entries[index]);
+    } catch (const Error& error) {
+      rethrow_in(fmt::format("{} {}", noun, name != nullptr ? name->dump() : std::to_string(index + 1)), error);
+    }
+  }
+}
+
+Quantization read_quantization(const Json& entry) {
+  const double scale = entry.number_at("scale");
+  const double zero_point = entry.number_at("zero_point");
+  require(scale <= kLargestNumber && static_cast<float>(scale) >= kSmallestActivationScale,
+          "expected a scale from {} to {}, found {}", kSmallestActivationScale, kLargestNumber, scale);
+  require(zero_point >= 0 && zero_point <= 255 && zero_point == std::floor(zero_point),
+          "expected a whole zero_point from 0 to 255, found {}", zero_point);
+  return {static_cast<float>(scale), static_cast<int32_t>(zero_point)};
+}
+
+std::vector<float> read_means(const Json& entry, int64_t channels) {
+  std::vector<float> means;
+  for (const Json& item : entry.items_at("input_means")) {
+    const double mean = item.number().value_or(NAN);
+    require(std::abs(mean) <= kLargestNumber, "expected finite numbers in \"input_means\", found {}", item.excerpt());
+    means.push_back(static_cast<float>(mean));
+  }
+  require(std::ssize(means) == channels, "expected {} input_means, found {}", channels, means.size());
+  return means;
+}
+
+ScaleTable parse_table(const Json& document, const EditableModel& model, const Plan& plan) {
+  require(document.find("schema") != nullptr && document.find("tensors") != nullptr,
+          R"(expected a table of scales, which has "schema" and "tensors", found {})", document.excerpt());
+  require(document.number_at("schema") == kSchema, "this infer reads tables of schema {}, not {}", kSchema,
+          document.at("schema").excerpt());
+  require_keys(document, {"schema", "keep_float", "tensors", "layers"});
+  ScaleTable table;
+  for (const Json& name : optional_list(document, "keep_float")) {
+    require(name.text() != nullptr, "expected names in \"keep_float\", found {}", name.excerpt());
+    table.keep_float.push_back(*name.text());
+  }
+  const std::vector<std::string> ranges = plan.ranges({});
+  for_each_entry(document.items_at("tensors"), "tensor", {"name", "scale", "zero_point"},
+                 [&](const std::string& name, const Json& entry) {
+                   require(std::ranges::count(ranges, name) != 0,
+                           "the model has no quantised tensor of that name; is the table for another model?");
+                   table.tensors[name] = read_quantization(entry);
+                 });
+  for_each_entry(optional_list(document, "layers"), "layer", {"name", "input_means"},
+                 [&](const std::string& name, const Json& entry) {
+                   const auto site = std::ranges::find(plan.sites, name, &Site::name);
+                   require(site != plan.sites.end() && site->kind == Site::Kind::kProduct,
+                           "the model has no Conv, Gemm or MatMul of that name; is the table for another model?");
+                   table.input_means[name] = read_means(entry, input_channels_of(model, *site));
+                 });
+  return table;
+}
+
+}  // namespace
+
+void write_table(const std::string& path, const ScaleTable& table, const Plan& plan) {
+  Json::Array tensors;
+  for (const std::string& name : plan.ranges({})) {
+    const auto found = table.tensors.find(name);
+    if (found == table.tensors.end()) continue;
+    tensors.push_back(
+        Json::object({{"name", name}, {"scale", found->second.scale}, {"zero_point", found->second.zero_point}}));
+  }
+  Json::Array layers;
+  for (const Site& site : plan.sites) {
+    const auto found = table.input_means.find(site.name);
+    if (found == table.input_means.end()) continue;
+    layers.push_back(Json::object({{"name", site.name}, {"input_means", found->second}}));
+  }
+  const Json document = Json::object({{"schema", kSchema},
+                                      {"keep_float", table.keep_float},
+                                      {"tensors", std::move(tensors)},
+                                      {"layers", std::move(layers)}});
+  write_file(path, document.dump_lines() + "\n");
+}
+
+ScaleTable read_table(const std::string& path, const EditableModel& model, const Plan& plan) {
+  const Json document = read_json_file(path);
+  try {
+    return parse_table(document, model, plan);
+  } catch (const Error& error) {
+    rethrow_in(path, error);
+  }
+}
+
+}  // namespace infer::quantizer

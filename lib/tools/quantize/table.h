@@ -1,0 +1,26 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "core/quantization.h"
+#include "tools/quantize/plan.h"
+
+namespace infer::quantizer {
+
+/// All that static quantisation learns from data.
+struct ScaleTable {
+  std::map<std::string, Quantization> tensors;
+  /// By product: the mean of each channel of its input. Without an entry its bias is not corrected.
+  std::map<std::string, std::vector<float>> input_means;
+  std::vector<std::string> keep_float;
+};
+
+/// In the order of the plan.
+void write_table(const std::string& path, const ScaleTable& table, const Plan& plan);
+
+/// Refuses a table with entries that the plan has no use for.
+ScaleTable read_table(const std::string& path, const EditableModel& model, const Plan& plan);
+
+}  // namespace infer::quantizer

@@ -1,0 +1,143 @@
+#include "tools/quantize/weights.h"
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+
+#include "core/convert.h"
+#include "core/shape.h"
+
+namespace infer::quantizer {
+namespace {
+
+/// For a channel of zeros. Times the smallest scale of an activation it is still a normal number.
+constexpr float kSmallestScale = 1e-20F;
+constexpr float kHighestInt8 = 127;
+constexpr float kHighestUint4 = 15;
+
+/// Calls `visit(weight, channel, position among the channel's weights)` in the order of storage.
+template <class Visit>
+void for_each_weight(const Tensor& weights, int axis, const Visit& visit) {
+  const AxisSplit split = split_at(weights.shape(), axis);
+  std::vector<float> slice(split.length * split.inner);
+  for (int64_t outer = 0; outer < split.outer; ++outer) {
+    read_elements<float>(weights, outer * std::ssize(slice), slice);
+    const float* weight = slice.data();
+    for (int64_t channel = 0; channel < split.length; ++channel) {
+      for (int64_t inner = 0; inner < split.inner; ++inner) visit(*weight++, channel, outer * split.inner + inner);
+    }
+  }
+}
+
+/// Ties go to even. For numbers below 2^22, and several times quicker than a call of nearbyint.
+float rounded(float x) {
+  constexpr float kNoFraction = 0x1.8p23F;
+  return (x + kNoFraction) - kNoFraction;
+}
+
+struct Grid {
+  float scale;
+  float zero_point;
+
+  float level(float weight) const { return std::clamp(rounded(weight / scale) + zero_point, 0.0F, kHighestUint4); }
+};
+
+/// With only 16 levels it often pays to clip a block's extremes.
+Grid best_grid(std::span<const float> block) {
+  const float low = std::min(std::ranges::min(block), 0.0F);
+  const float high = std::max(std::ranges::max(block), 0.0F);
+  Grid best{};
+  double least_error = std::numeric_limits<double>::infinity();
+  for (const float share : {1.0F, 0.97F, 0.94F, 0.91F, 0.88F}) {
+    const float scale = std::max(share * (high / kHighestUint4 - low / kHighestUint4), kSmallestScale);
+    const Grid grid = {scale, std::min(rounded(-low * share / scale), kHighestUint4)};
+    double error = 0;
+    for (const float weight : block) {
+      const double difference = static_cast<double>(grid.level(weight) - grid.zero_point) * scale - weight;
+      error += difference * difference;
+    }
+    if (error < least_error) best = grid;
+    least_error = std::min(least_error, error);
+  }
+  return best;
+}
+
+}  // namespace
+
+bool all_finite(const Tensor& weights) {
+  bool finite = true;
+  for_each_weight(weights, weights.rank() - 1,
+                  [&](float weight, int64_t, int64_t) { finite &= std::isfinite(weight); });
+  return finite;
+}
+
+Tensor scale_channels(const Tensor& weights, int axis, std::span<const double> factors) {
+  Tensor scaled(DType::kFloat32, weights.shape());
+  float* next = scaled.values<float>().data();
+  for_each_weight(weights, axis, [&](float weight, int64_t channel, int64_t) {
+    *next++ = static_cast<float>(weight * factors[channel]);
+  });
+  return scaled;
+}
+
+Int8Weights to_int8(const Tensor& weights, int axis, std::span<const float> least_scales) {
+  Int8Weights result = {Tensor(DType::kInt8, weights.shape()), std::vector<float>(weights.shape()[axis])};
+  std::vector<float>& scales = result.scales;
+  for_each_weight(weights, axis, [&](float weight, int64_t channel, int64_t) {
+    scales[channel] = std::max(scales[channel], std::abs(weight));
+  });
+  for (size_t channel = 0; channel < scales.size(); ++channel) {
+    scales[channel] =
+        std::max({scales[channel] / kHighestInt8, kSmallestScale, least_scales.empty() ? 0 : least_scales[channel]});
+  }
+  int8_t* next = result.levels.values<int8_t>().data();
+  for_each_weight(weights, axis, [&](float weight, int64_t channel, int64_t) {
+    *next++ = static_cast<int8_t>(rounded(weight / scales[channel]));
+  });
+  return result;
+}
+
+std::vector<double> mean_error(const Tensor& weights, const Int8Weights& rounded, int axis, int64_t groups,
+                               std::span<const float> input_means) {
+  const int64_t channels = weights.shape()[axis];
+  const int64_t depth = weights.size() / channels;
+  const int64_t taps = depth * groups / std::ssize(input_means);
+  std::vector<float> tap_means;
+  for (const float mean : input_means) tap_means.insert(tap_means.end(), taps, mean);
+  std::vector<int64_t> first_taps(channels);
+  for (int64_t channel = 0; channel < channels; ++channel) first_taps[channel] = channel / (channels / groups) * depth;
+
+  std::vector<double> errors(channels);
+  const int8_t* level = rounded.levels.values<int8_t>().data();
+  for_each_weight(weights, axis, [&](float weight, int64_t channel, int64_t position) {
+    const double error = static_cast<double>(rounded.scales[channel]) * *level++ - weight;
+    errors[channel] += error * tap_means[first_taps[channel] + position];
+  });
+  return errors;
+}
+
+Int4Weights to_int4(const Tensor& matrix, int64_t block_size) {
+  const int64_t blocks = matrix.shape()[0] / block_size;
+  const int64_t columns = matrix.shape()[1];
+  Int4Weights result = {zeros(DType::kUint4, matrix.shape())};
+  std::vector<float> scales;
+  std::vector<float> zero_points;
+  std::vector<float> rows(block_size * columns);
+  std::vector<float> block(block_size);
+  for (int64_t first = 0; first < matrix.size(); first += std::ssize(rows)) {
+    read_elements<float>(matrix, first, rows);
+    for (int64_t column = 0; column < columns; ++column) {
+      for (int64_t row = 0; row < block_size; ++row) block[row] = rows[row * columns + column];
+      const Grid grid = best_grid(block);
+      for (int64_t row = 0; row < block_size; ++row) rows[row * columns + column] = grid.level(block[row]);
+      scales.push_back(grid.scale);
+      zero_points.push_back(grid.zero_point);
+    }
+    write_elements<float>(rows, result.levels, first);
+  }
+  result.scales = Tensor::of({blocks, columns}, scales);
+  result.zero_points = from_vector(DType::kUint4, {blocks, columns}, zero_points);
+  return result;
+}
+
+}  // namespace infer::quantizer

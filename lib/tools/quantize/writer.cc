@@ -1,0 +1,252 @@
+// Only standard operators are written, in the arrangements that runtimes recognise as integer layers. Every tensor that
+// is still there keeps its name, so that `infer diff` can set the two models side by side.
+#include "tools/quantize/writer.h"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <utility>
+
+#include "core/convert.h"
+#include "core/function_ref.h"
+#include "layers/strided.h"
+
+namespace infer::quantizer {
+namespace {
+
+using Names = std::vector<std::string>;
+using Settings = std::map<std::string, int64_t>;
+
+constexpr auto kFloat32Code = static_cast<int64_t>(DType::kFloat32);
+/// Half of int32's range; the other half is for the products.
+constexpr double kLargestBiasLevel = 0x1p30;
+
+Tensor as_depth_by_columns(const Tensor& matrix, int channel_axis) {
+  return channel_axis == 1 ? matrix : transposed(matrix, std::array{1, 0});
+}
+
+/// OpenVINO takes no block that is cut short. Failing that, a whole column is one block.
+int64_t block_size_for(int64_t depth) { return depth % 32 == 0 ? 32 : depth % 16 == 0 ? 16 : depth; }
+
+}  // namespace
+
+/// One quantised model, as it is put together node by node.
+class Writer::Draft {
+ public:
+  Draft(Writer& writer, const ScaleTable& table) : writer_(writer), table_(table), model_(writer.model_) {}
+
+  EditableModel write(const Kept& kept) && {
+    pending_ = std::exchange(model_.nodes, {});
+    std::vector<const Site*> sites(pending_.size());
+    std::set<std::string> levels;
+    for (const Site& site : writer_.plan_.sites) {
+      if (site.kind == Site::Kind::kMovement ? !levels.contains(site.reads[0]) : kept.contains(site.name)) continue;
+      sites[site.node] = &site;
+      levels.insert(site.results.begin(), site.results.end());
+    }
+    for (size_t index = 0; index < pending_.size(); ++index) {
+      OnnxNode& node = pending_[index];
+      const Names results = node.outputs;
+      for (std::string& name : node.outputs) {
+        if (levels.contains(name)) name = model_.new_name(name + "/float");
+      }
+      if (sites[index] != nullptr) {
+        write_site(*sites[index], node);
+      } else {
+        model_.nodes.push_back(node);
+      }
+      for (size_t output = 0; output < results.size(); ++output) {
+        if (levels.contains(results[output])) round_trip(results[output], node.outputs[output], results[output]);
+      }
+    }
+    model_.prune();
+    return std::move(model_);
+  }
+
+ private:
+  /// Gives its output, which is named like the node.
+  std::string add(const std::string& op_type, Names inputs, const std::string& wanted, Settings settings = {}) {
+    std::string name = model_.new_name(wanted);
+    model_.nodes.push_back({op_type, std::move(inputs), {name}, std::move(settings), name});
+    return name;
+  }
+
+  /// Adds a constant, unless several layers share it and it is there already.
+  std::string shared_constant(const WeightsKey& key, const std::string& part, FunctionRef<Tensor()> make) {
+    std::string& name = shared_[{key, part}];
+    if (name.empty()) name = model_.add_constant(fmt::format("{}/{}", key.first, part), make());
+    return name;
+  }
+
+  const Quantization& quantization_of(const std::string& tensor) const {
+    return table_.tensors.at(writer_.plan_.range_of.at(tensor));
+  }
+
+  void round_trip(const std::string& tensor, const std::string& from, const std::string& to) {
+    const Quantization& quantization = quantization_of(tensor);
+    const std::string scale = model_.add_constant(tensor + "/scale", Tensor::of<float>({}, {quantization.scale}));
+    const std::string zero_point =
+        model_.add_constant(tensor + "/zero_point", from_vector<int64_t>(DType::kUint8, {}, {quantization.zero_point}));
+    const std::string levels = add("QuantizeLinear", {from, scale, zero_point}, tensor + "/quantized");
+    add("DequantizeLinear", {levels, scale, zero_point}, tensor + "/dequantized");
+    if (!to.empty()) model_.nodes.back().outputs = {to};
+    rounded_[tensor] = model_.nodes.back().outputs[0];
+  }
+
+  const Int8Weights& int8_weights(const WeightsKey& key) {
+    Int8Weights& weights = writer_.int8_[key];
+    if (weights.scales.empty()) weights = to_int8(*model_.constant(key.first), key.second);
+    return weights;
+  }
+
+  void write_site(const Site& site, OnnxNode node) {
+    // A tensor that a float layer gives is rounded only for those that need it so.
+    for (size_t index = 0; index < site.reads.size(); ++index) {
+      if (!rounded_.contains(site.reads[index])) round_trip(site.reads[index], site.reads[index], "");
+      node.inputs[index] = rounded_[site.reads[index]];
+    }
+    if (site.kind == Site::Kind::kEmbedding) return write_embedding(node);
+    if (site.kind != Site::Kind::kProduct) return model_.nodes.push_back(node);
+    const WeightsKey key = {node.input(1), channel_axis_of(node)};
+    switch (writer_.plan_.mode) {
+      case Mode::kStatic: return write_static(site, node, key);
+      case Mode::kDynamic: return write_dynamic(node, key);
+      case Mode::kInt4Weights: return write_int4(node, key);
+    }
+  }
+
+  /// A DequantizeLinear before the Gather would have most runtimes widen the whole table.
+  void write_embedding(OnnxNode& node) {
+    const WeightsKey key = {node.input(0), 0};
+    const Int8Weights& table = int8_weights(key);
+    const std::string levels = shared_constant(key, "rows", [&] { return table.levels; });
+    const std::string scales = shared_constant(key, "row_scales", [&] {
+      return Tensor::of({std::ssize(table.scales), 1}, table.scales);
+    });
+    const std::string rows = add("Gather", {levels, node.input(1)}, node.name + "/rows");
+    const std::string wide = add("Cast", {rows}, node.name + "/wide", {{"to", kFloat32Code}});
+    const std::string factors = add("Gather", {scales, node.input(1)}, node.name + "/scales");
+    model_.nodes.push_back({"Mul", {wide, factors}, node.outputs, {}, node.name});
+  }
+
+  /// Where a product's bias is named, or null if it can have none.
+  std::string* bias_input(const Site& site, OnnxNode& node) {
+    if (site.bias_node) {
+      Names& terms = pending_[*site.bias_node].inputs;
+      return &terms[terms[0] == node.outputs[0] ? 1 : 0];
+    }
+    if (node.op_type == "MatMul") return nullptr;
+    node.inputs.resize(3);
+    return &node.inputs[2];
+  }
+
+  void write_static(const Site& site, OnnxNode& node, WeightsKey key) {
+    const Tensor original = *model_.constant(key.first);
+    const double input_scale = quantization_of(site.reads[0]).scale;
+    Int8Weights weights = int8_weights(key);
+    const auto channels = std::ssize(weights.scales);
+    std::string* bias_name = bias_input(site, node);
+    std::vector<double> bias(channels);
+    if (bias_name != nullptr && !bias_name->empty()) bias = to_vector<double>(*model_.constant(*bias_name));
+
+    // A bias counts in steps of both scales, so next to tiny weights it would overflow.
+    std::vector<float> least_scales(channels);
+    std::ranges::transform(bias, least_scales.begin(),
+                           [&](double value) { return std::abs(value) / input_scale / kLargestBiasLevel; });
+    if (!std::ranges::equal(least_scales, weights.scales, std::less_equal())) {
+      weights = to_int8(original, key.second, least_scales);
+      key.first = model_.new_name(node.name + "/own_weights");
+    }
+    node.inputs[1] = add("DequantizeLinear",
+                         {shared_constant(key, "quantized", [&] { return weights.levels; }),
+                          shared_constant(key, "scale", [&] { return Tensor::of({channels}, weights.scales); }),
+                          shared_constant(key, "zero_point", [&] { return zeros(DType::kInt8, {channels}); })},
+                         node.name + "/dequantized_weights", {{"axis", key.second}});
+
+    if (bias_name != nullptr) {
+      if (const auto means = table_.input_means.find(site.name); means != table_.input_means.end()) {
+        const auto errors = mean_error(original, weights, key.second, node.integer("group", 1), means->second);
+        std::ranges::transform(bias, errors, bias.begin(), std::minus());
+      }
+      *bias_name = add_int32_bias(node.name, bias, static_cast<float>(input_scale), weights.scales);
+    }
+    model_.nodes.push_back(node);
+  }
+
+  std::string add_int32_bias(const std::string& layer, std::vector<double> bias, float input_scale,
+                             std::vector<float> scales) {
+    for (size_t channel = 0; channel < bias.size(); ++channel) {
+      scales[channel] *= input_scale;
+      bias[channel] = std::nearbyint(bias[channel] / scales[channel]);
+    }
+    const Shape shape = {std::ssize(bias)};
+    return add("DequantizeLinear",
+               {model_.add_constant(layer + "/bias_quantized", from_vector(DType::kInt32, shape, bias)),
+                model_.add_constant(layer + "/bias_scale", Tensor::of(shape, scales)),
+                model_.add_constant(layer + "/bias_zero_point", zeros(DType::kInt32, shape))},
+               layer + "/dequantized_bias", {{"axis", 0}});
+  }
+
+  /// Adds the node's bias to the result of the latest node, and gives the sum the name of the node's output.
+  void finish_product(const OnnxNode& node, const Shape& bias_shape) {
+    if (const Tensor* bias = model_.constant(node.input(2))) {
+      const std::string shaped = model_.add_constant(node.name + "/bias", bias->reshaped(bias_shape));
+      add("Add", {model_.nodes.back().outputs[0], shaped}, node.name + "/biased");
+    }
+    model_.nodes.back().outputs = node.outputs;
+  }
+
+  void write_dynamic(const OnnxNode& node, const WeightsKey& key) {
+    const std::string& x = node.input(0);
+    Names& input = measured_[x];
+    if (input.empty()) {
+      input = {model_.new_name(x + "/quantized"), model_.new_name(x + "/scale"), model_.new_name(x + "/zero_point")};
+      model_.nodes.push_back({"DynamicQuantizeLinear", {x}, input, {}, input[0]});
+    }
+    const bool convolves = node.op_type == "Conv";
+    const Int8Weights& weights = int8_weights(key);
+    Shape by_channel(weights.levels.rank() - 1, 1);
+    by_channel[0] = std::ssize(weights.scales);
+    const std::string levels = shared_constant(
+        key, "quantized", [&] { return convolves ? weights.levels : as_depth_by_columns(weights.levels, key.second); });
+    const std::string scales = shared_constant(key, "scale", [&] { return Tensor::of(by_channel, weights.scales); });
+    const std::string zero = shared_constant(key, "zero_point", [] { return zeros(DType::kInt8, {}); });
+    const std::string sums = model_.new_name(node.name + "/sums");
+    model_.nodes.push_back({.op_type = convolves ? "ConvInteger" : "MatMulInteger",
+                            .inputs = {input[0], levels, input[2], zero},
+                            .outputs = {sums},
+                            .name = node.name,
+                            .source = convolves ? node.source : nullptr});
+    const std::string wide = add("Cast", {sums}, node.name + "/wide", {{"to", kFloat32Code}});
+    const std::string factors = add("Mul", {input[1], scales}, node.name + "/scales");
+    add("Mul", {wide, factors}, node.name + "/scaled");
+    finish_product(node, by_channel);
+  }
+
+  void write_int4(const OnnxNode& node, const WeightsKey& key) {
+    const Tensor& original = *model_.constant(key.first);
+    const int64_t columns = original.shape()[key.second];
+    const int64_t block_size = block_size_for(original.size() / columns);
+    Int4Weights& weights = writer_.int4_[key];
+    if (!weights.levels.defined()) weights = to_int4(as_depth_by_columns(original, key.second), block_size);
+    const std::string real = add("DequantizeLinear",
+                                 {shared_constant(key, "quantized", [&] { return weights.levels; }),
+                                  shared_constant(key, "scale", [&] { return weights.scales; }),
+                                  shared_constant(key, "zero_point", [&] { return weights.zero_points; })},
+                                 node.name + "/dequantized_weights", {{"axis", 0}, {"block_size", block_size}});
+    model_.nodes.push_back({"MatMul", {node.input(0), real}, {model_.new_name(node.name + "/product")}, {}, node.name});
+    finish_product(node, {columns});
+  }
+
+  Writer& writer_;
+  const ScaleTable& table_;
+  EditableModel model_;
+  std::vector<OnnxNode> pending_;               ///< The float model's nodes.
+  std::map<std::string, std::string> rounded_;  ///< A tensor, and what its DequantizeLinear gives.
+  std::map<std::string, Names> measured_;       ///< A tensor, and what its DynamicQuantizeLinear gives.
+  std::map<std::pair<WeightsKey, std::string>, std::string> shared_;
+};
+
+EditableModel Writer::write(const Kept& kept, const ScaleTable& table) { return Draft(*this, table).write(kept); }
+
+}  // namespace infer::quantizer
