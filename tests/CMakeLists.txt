@@ -37,6 +37,12 @@ set_source_files_properties(cli/diff_test.cc PROPERTIES
   COMPILE_DEFINITIONS INFER_FAULTY_BACKEND_DIR="${CMAKE_CURRENT_BINARY_DIR}/faulty")
 add_dependencies(test_cli infer_app faulty_backend)
 
+if(TARGET infer_openvino)
+  infer_test(openvino infer_openvino)
+  add_dependencies(test_openvino infer_openvino_module)
+  set_tests_properties(openvino PROPERTIES ENVIRONMENT INFER_BACKEND_DIR=${PROJECT_BINARY_DIR}/backends)
+endif()
+
 set(INFER_PYTHON python3 CACHE STRING "A Python that has the packages of scripts/requirements.txt")
 add_test(NAME conformance
   COMMAND ${PROJECT_SOURCE_DIR}/scripts/conformance $<TARGET_FILE:infer_app> ${INFER_PYTHON} ${PROJECT_BINARY_DIR}/cases)

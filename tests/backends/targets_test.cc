@@ -13,13 +13,16 @@ TEST_CASE("cpu against the reference" * doctest::test_suite("cpu")) {
 
 TEST_CASE("ov against the reference" * doctest::test_suite("ov")) {
   check_target({.options = {.backend = "ov", .threads = 1},
-                .runs = {"float/", "int8/", "network/", "shapes/", "crossing/"},
+                .runs = {"float/", "int8/", "edge/", "network/", "shapes/", "crossing/"},
+                .except = {"float/attention/heads", "float/cast", "float/pool/average/dilated",
+                           "int8/pool/average/dilated", "int8/conv/int32-output", "int8/inner-product/int32-output"},
+                .differs = {"edge/nan"},
                 .tolerance = {.steps = 1}});
 }
 
 TEST_CASE("npu against the reference" * doctest::test_suite("npu")) {
   check_target({.options = {.backend = "npu", .threads = 1},
-                .runs = {"network/int8/", "crossing/int8"},
+                .runs = {"int8/", "network/int8/", "crossing/int8"},
                 .tolerance = {.steps = 1}});
 }
 

@@ -1,0 +1,311 @@
+#include <cmath>
+#include <openvino/op/avg_pool.hpp>
+#include <openvino/op/convolution.hpp>
+#include <openvino/op/group_conv.hpp>
+#include <openvino/op/is_nan.hpp>
+#include <openvino/op/log_softmax.hpp>
+#include <openvino/op/lrn.hpp>
+#include <openvino/op/matmul.hpp>
+#include <openvino/op/max_pool.hpp>
+#include <openvino/op/mvn.hpp>
+#include <openvino/op/pad.hpp>
+#include <openvino/op/power.hpp>
+#include <openvino/op/reduce_max.hpp>
+#include <openvino/op/reduce_mean.hpp>
+#include <openvino/op/reshape.hpp>
+#include <openvino/op/select.hpp>
+#include <openvino/op/softmax.hpp>
+#include <openvino/op/sqrt.hpp>
+
+#include "backends/openvino/rules.h"
+#include "layers/attention.h"
+#include "layers/conv.h"
+#include "layers/gemm.h"
+#include "layers/normalization.h"
+#include "layers/scale_shift.h"
+
+// The float layers that networks are made of: products, pools, normalisations and attention.
+namespace infer::openvino {
+namespace {
+
+/// Windows as OpenVINO's lists.
+struct Sliding {
+  explicit Sliding(const std::vector<AxisWindow>& axes) {
+    for (const AxisWindow& axis : axes) {
+      kernel.push_back(axis.kernel);
+      strides.push_back(axis.stride);
+      dilations.push_back(axis.dilation);
+      begins.push_back(axis.pad_begin);
+      ends.push_back(axis.pad_end);
+    }
+  }
+
+  ov::Shape kernel;
+  ov::Strides strides;
+  ov::Strides dilations;
+  ov::CoordinateDiff begins;
+  ov::CoordinateDiff ends;
+};
+
+/// The shape of input 0; known if the window's padding depends on it.
+const Shape& shape_under(const Step& step, const Window& window) {
+  const bool same = window.auto_pad == AutoPad::kSameUpper || window.auto_pad == AutoPad::kSameLower;
+  const Shape& shape = step.facts.shape(0);
+  if ((same || window.ceil_mode) && !is_known(Dims(shape).subspan(2))) throw NeedsSizes{};
+  return shape;
+}
+
+Wire grouped(const Wire& weights, Shape shape, int64_t group) {
+  shape[0] /= group;
+  shape.insert(shape.begin(), group);
+  return reshape(weights, shape);
+}
+
+void finish(Step& step, Wire x, const Epilogue& epilogue, int axis, size_t residual = SIZE_MAX) {
+  x = scale_shift(x, epilogue.scale, epilogue.shift, axis);
+  if (step.has_input(residual)) x = add(x, step.input(residual));
+  step.set_output(activate(x, epilogue.activation));
+}
+
+void conv(const Conv& layer, Step& step) {
+  Wire y = convolve(step, step.input(Conv::kX), step.input(Conv::kWeights), layer.window, layer.group);
+  if (step.has_input(Conv::kBias)) y = add(y, along(step.input(Conv::kBias), rank_of(y), 1));
+  finish(step, y, layer.epilogue, 1, Conv::kResidual);
+}
+
+void conv_transpose(const ConvTranspose& layer, Step& step) {
+  const std::vector<AxisWindow> axes = layer.axes(step.sizes(0), step.sizes(1));
+  Sliding window(axes);
+  // What the products do not reach is padded afterwards.
+  Shape growth(step.rank(0));
+  for (size_t index = 0; index < axes.size(); ++index) {
+    const AxisWindow& axis = axes[index];
+    const int64_t spare = axis.source(axis.output - 1, axis.kernel - 1) + 1 - axis.input;
+    window.ends[index] = std::max<int64_t>(spare, 0);
+    growth[index + 2] = std::max<int64_t>(-spare, 0);
+  }
+  const Wire x = step.input(ConvTranspose::kX);
+  const Wire weights = step.input(ConvTranspose::kWeights);
+  Wire y = layer.group == 1 ? make<op::v1::ConvolutionBackpropData>(x, weights, window.strides, window.begins,
+                                                                    window.ends, window.dilations)
+                            : make<op::v1::GroupConvolutionBackpropData>(
+                                  x, grouped(weights, step.sizes(1), layer.group), window.strides, window.begins,
+                                  window.ends, window.dilations);
+  if (const Shape none(growth.size()); growth != none) {
+    y = make<op::v12::Pad>(y, integers(none), integers(growth), op::PadMode::CONSTANT);
+  }
+  if (step.has_input(ConvTranspose::kBias)) y = add(y, along(step.input(ConvTranspose::kBias), rank_of(y), 1));
+  finish(step, y, layer.epilogue, 1);
+}
+
+template <class L>
+Objection object_to_conv(const L& /*layer*/, const Graph& graph, const Node& node) {
+  return object_to_convolution(graph, node);
+}
+
+void gemm(const Gemm& layer, Step& step) {
+  Wire y = matrix_product(step.input(Gemm::kA), step.input(Gemm::kB), layer.trans_a, layer.trans_b);
+  y = scaled(y, layer.alpha);
+  if (step.has_input(Gemm::kC) && layer.beta != 0) y = add(y, scaled(step.input(Gemm::kC), layer.beta));
+  finish(step, y, layer.epilogue, rank_of(y) - 1, Gemm::kResidual);
+}
+
+void matmul(const MatMul& layer, Step& step) {
+  step.set_output(scaled(matrix_product(step.input(0), step.input(1), false, false), layer.alpha));
+}
+
+void scaled_dot_product(const ScaledDotProduct& layer, Step& step) {
+  using enum ScaledDotProduct::Input;
+  Wire scores = scaled(matrix_product(step.input(kQuery), step.input(kKey), false, false), layer.scale);
+  if (step.has_input(kMask)) scores = add(scores, step.input(kMask));
+  Wire weights = make<op::v8::Softmax>(scores, rank_of(scores) - 1);
+  if (layer.nan_to_zero) weights = make<op::v1::Select>(make<op::v10::IsNaN>(weights), scalar(0), weights);
+  step.set_output(matrix_product(weights, step.input(kValue), false, false));
+}
+
+/// For each window of one axis, the taps inside the input over those that the layer's average counts.
+std::vector<float> divisor_corrections(const Pool& layer, const AxisWindow& axis) {
+  if (axis.output == kUnknown) throw NeedsSizes{};
+  const Pool without_padding = {.op = Pool::Op::kAverage};
+  std::vector<float> corrections;
+  for (int64_t position = 0; position < axis.output; ++position) {
+    corrections.push_back(static_cast<float>(without_padding.averaged_taps(axis, position)) /
+                          static_cast<float>(layer.averaged_taps(axis, position)));
+  }
+  return corrections;
+}
+
+void pool_layer(const Pool& layer, Step& step) { step.set_output(pool(step, step.input(0), layer)); }
+
+void softmax_layer(const Softmax& layer, Step& step) { step.set_output(softmax(step, step.input(0), layer)); }
+
+void scale_shift_layer(const ScaleShift& layer, Step& step) { finish(step, step.input(0), layer.epilogue, layer.axis); }
+
+void batch_normalization(const BatchNormalization& layer, Step& step) {
+  using enum BatchNormalization::Input;
+  const int axis = std::min(step.rank(kX) - 1, 1);
+  const auto is_constant = [&](size_t input) { return step.facts.contents(input) != nullptr; };
+  if (std::ranges::all_of(std::array{kScale, kBias, kMean, kVariance}, is_constant)) {
+    const Epilogue whole =
+        layer.folded(step.contents(kScale), step.contents(kBias), step.contents(kMean), step.contents(kVariance));
+    return finish(step, step.input(kX), whole, axis);
+  }
+  const auto parameter = [&](size_t input) { return along(step.input(input), step.rank(kX), axis); };
+  const Wire factor = divide(parameter(kScale), make<op::v0::Sqrt>(add(parameter(kVariance), scalar(layer.epsilon))));
+  finish(step, add(multiply(subtract(step.input(kX), parameter(kMean)), factor), parameter(kBias)), layer.epilogue,
+         axis);
+}
+
+Wire standardize(const Wire& x, int first_axis, float epsilon) {
+  return make<op::v6::MVN>(x, axis_range(first_axis, rank_of(x)), true, epsilon, op::MVNEpsMode::INSIDE_SQRT);
+}
+
+void set_with_scale_and_bias(Step& step, Wire y) {
+  if (step.has_input(1)) y = multiply(y, step.input(1));
+  if (step.has_input(2)) y = add(y, step.input(2));
+  step.set_output(y);
+}
+
+void layer_normalization(const LayerNormalization& layer, Step& step) {
+  set_with_scale_and_bias(step, standardize(step.input(0), normalize_axis(layer.axis, step.rank(0)), layer.epsilon));
+}
+
+void rms_normalization(const RMSNormalization& layer, Step& step) {
+  const Wire x = step.input(0);
+  const Wire axes = axis_range(normalize_axis(layer.axis, rank_of(x)), rank_of(x));
+  const Wire mean = make<op::v1::ReduceMean>(make<op::v1::Power>(x, scalar(2)), axes, true);
+  set_with_scale_and_bias(step, divide(x, make<op::v0::Sqrt>(add(mean, scalar(layer.epsilon)))));
+}
+
+template <class L>
+Objection object_to_statistics(const L& /*layer*/, const Graph& /*graph*/, const Node& node) {
+  return node.outputs.size() > 1 ? Objection("its statistics are outputs too") : std::nullopt;
+}
+
+void group_normalization(const GroupNormalization& layer, Step& step) {
+  const Wire x = step.input(0);
+  const int64_t channels = step.facts.shape(0)[1];
+  if (channels == kUnknown) throw NeedsSizes{};
+  const Wire groups = make<op::v1::Reshape>(x, integers({0, layer.group_count(channels), -1}), true);
+  const auto parameter = [&](size_t input) {
+    const int64_t count = step.sizes(input)[0];
+    std::vector<int64_t> sources;
+    for (int64_t channel = 0; channel < channels; ++channel) sources.push_back(channel / (channels / count));
+    return along(gather(step.input(input), integers(sources), 0), rank_of(x), 1);
+  };
+  const Wire y = reshape_like(standardize(groups, 2, layer.epsilon), x);
+  step.set_output(add(multiply(y, parameter(GroupNormalization::kScale)), parameter(GroupNormalization::kBias)));
+}
+
+void lrn(const LocalResponseNormalization& layer, Step& step) {
+  step.set_output(make<op::v0::LRN>(step.input(0), integers({1}), layer.alpha, layer.beta, layer.bias, layer.size));
+}
+
+Objection object_to_lrn(const LocalResponseNormalization& layer, const Graph& graph, const Node& node) {
+  const std::optional<Shape>& shape = graph.fact(node.inputs[0]).shape;
+  if (layer.size % 2 == 1 && shape && shape->size() == 4) return std::nullopt;
+  return "OpenVINO's LRN takes pictures and an odd size";
+}
+
+}  // namespace
+
+Wire convolve(const Step& step, const Wire& x, const Wire& weights, const Window& window, int64_t group) {
+  const Shape& weights_shape = step.sizes(1);
+  const Sliding slide(window.over(Dims(shape_under(step, window)).subspan(2), Dims(weights_shape).subspan(2)));
+  if (group == 1)
+    return make<op::v1::Convolution>(x, weights, slide.strides, slide.begins, slide.ends, slide.dilations);
+  return make<op::v1::GroupConvolution>(x, grouped(weights, weights_shape, group), slide.strides, slide.begins,
+                                        slide.ends, slide.dilations);
+}
+
+Objection object_to_convolution(const Graph& graph, const Node& node) {
+  const std::optional<Shape>& shape = graph.fact(node.inputs[1]).shape;
+  if (shape && shape->size() >= 3 && shape->size() <= 5) return std::nullopt;
+  return "OpenVINO convolves over one to three axes";
+}
+
+Wire matrix_product(const Wire& a, const Wire& b, bool trans_a, bool trans_b) {
+  return make<op::v0::MatMul>(a, b, trans_a, trans_b);
+}
+
+Wire pool(const Step& step, const Wire& x, const Pool& layer) {
+  const bool is_max = layer.op == Pool::Op::kMax;
+  if (layer.global) {
+    if (rank_of(x) == 2) return x;
+    const Wire spatial = axis_range(2, rank_of(x));
+    return is_max ? make<op::v1::ReduceMax>(x, spatial, true) : make<op::v1::ReduceMean>(x, spatial, true);
+  }
+  const std::vector<AxisWindow> axes = layer.axes(shape_under(step, layer.window));
+  const Sliding window(axes);
+  // ceil_mode is written as more padding, since OpenVINO's differs in which windows it keeps.
+  const ov::Shape begins(window.begins.begin(), window.begins.end());
+  ov::Shape ends;
+  for (const AxisWindow& axis : axes) {
+    const int64_t reach = layer.window.ceil_mode ? axis.source(axis.output - 1, axis.kernel - 1) + 1 - axis.input : 0;
+    ends.push_back(std::max(reach, axis.pad_end));
+  }
+  if (is_max) {
+    if (std::ranges::count(window.dilations, 1) == std::ssize(axes)) {
+      return make<op::v1::MaxPool>(x, window.strides, begins, ends, window.kernel);
+    }
+    return make<op::v8::MaxPool>(x, window.strides, window.dilations, begins, ends, window.kernel);
+  }
+  // OpenVINO would count the padding of ceil_mode too, and pads levels with 0 in place of their zero point.
+  const bool counts_right = !layer.window.ceil_mode && is_float(step.facts.dtype(0));
+  Wire y =
+      make<op::v1::AvgPool>(x, window.strides, begins, ends, window.kernel, !(layer.count_include_pad && counts_right));
+  for (int index = 0; layer.count_include_pad && !counts_right && index < std::ssize(axes); ++index) {
+    if (begins[index] + ends[index] > 0) y = scale_shift(y, divisor_corrections(layer, axes[index]), {}, index + 2);
+  }
+  return y;
+}
+
+Objection object_to_pool(const Pool& layer, const Graph& graph, const Node& node) {
+  if (layer.op == Pool::Op::kLp) return "OpenVINO has no LpPool";
+  if (node.outputs.size() > 1) return "the positions of its maxima are an output too";
+  if (layer.op == Pool::Op::kAverage && node.layer.is<Pool>() && !is_float(graph.fact(node.inputs[0]).type.dtype)) {
+    return "it averages integers";
+  }
+  if (layer.global) return std::nullopt;
+  const Window& window = layer.window;
+  if (window.kernel.size() > 3) return "OpenVINO pools over one to three axes";
+  if (layer.op == Pool::Op::kAverage && std::ranges::any_of(window.dilations, [](int64_t step) { return step > 1; })) {
+    return "it averages over a dilated window";
+  }
+  for (size_t index = 0; index < window.pads.size(); ++index) {
+    if (window.pads[index] >= window.kernel[index % window.kernel.size()]) return "a window may hold only padding";
+  }
+  return std::nullopt;
+}
+
+Wire softmax(const Step& step, const Wire& x, const Softmax& layer) {
+  const auto along_axis = [&](const Wire& rows, int axis) {
+    return layer.log ? make<op::v5::LogSoftmax>(rows, axis) : make<op::v8::Softmax>(rows, axis);
+  };
+  const int axis = normalize_axis(layer.axis, rank_of(x));
+  if (!layer.flatten || axis == rank_of(x) - 1) return along_axis(x, axis);
+  const AxisSplit split = layer.split(step.sizes(0));
+  return reshape_like(along_axis(reshape(x, {split.outer, split.length}), 1), x);
+}
+
+Rules network_rules() {
+  using enum Role;
+  return {
+      rule<Conv, conv, object_to_conv<Conv>>(kArithmetic),
+      rule<ConvTranspose, conv_transpose, object_to_conv<ConvTranspose>>(kArithmetic),
+      rule<Gemm, gemm>(kArithmetic),
+      rule<MatMul, matmul>(kArithmetic),
+      rule<ScaledDotProduct, scaled_dot_product>(kArithmetic),
+      // Of integers, only the maximum is taken.
+      rule<Pool, pool_layer, object_to_pool>(kMovement),
+      rule<Softmax, softmax_layer>(kArithmetic),
+      rule<ScaleShift, scale_shift_layer>(kArithmetic),
+      rule<BatchNormalization, batch_normalization>(kArithmetic),
+      rule<LayerNormalization, layer_normalization, object_to_statistics<LayerNormalization>>(kArithmetic),
+      rule<RMSNormalization, rms_normalization, object_to_statistics<RMSNormalization>>(kArithmetic),
+      rule<GroupNormalization, group_normalization>(kArithmetic),
+      rule<LocalResponseNormalization, lrn, object_to_lrn>(kArithmetic),
+  };
+}
+
+}  // namespace infer::openvino

@@ -1,0 +1,40 @@
+#include "backends/openvino/step.h"
+
+namespace infer::openvino {
+namespace {
+
+const Shape& sizes_of(const Fact& fact) {
+  if (!fact.shape || !is_known(*fact.shape)) throw NeedsSizes{};
+  return *fact.shape;
+}
+
+}  // namespace
+
+Wire Held::under(const Quantization& wanted) const {
+  if (!is_real()) return dequantize(wire, wanted);
+  return meaning == wanted ? wire : fake_quantize(wire, meaning, wanted);
+}
+
+Wire Step::input(size_t index) const {
+  const DType dtype = facts.dtype(index);
+  return is_8_bit_integer(dtype) ? real(index, meaning.value_or(plain(dtype))) : inputs[index].wire;
+}
+
+const Shape& Step::sizes(size_t index) const { return sizes_of(facts.input(index)); }
+
+const Shape& Step::output_sizes(size_t index) const { return sizes_of(facts.output(index)); }
+
+const Tensor& Step::contents(size_t index) const {
+  if (facts.contents(index) == nullptr) throw NeedsSizes{};
+  return *facts.contents(index);
+}
+
+void Step::set_output(const Wire& result, size_t index) {
+  if (index < outputs.size()) outputs[index] = {result, meaning.value_or(plain(facts.output(index).type.dtype))};
+}
+
+void Step::set_quantized(const Wire& real, const Quantization& quantization) {
+  outputs[0] = {fake_quantize(real, quantization, wanted), wanted};
+}
+
+}  // namespace infer::openvino

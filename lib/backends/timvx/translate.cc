@@ -1,0 +1,39 @@
+#include "backends/timvx/translate.h"
+
+#include <algorithm>
+
+#include "backends/timvx/rules.h"
+#include "runtime/level_meanings.h"
+
+namespace infer::timvx {
+
+Translation translate(const Graph& graph, const std::vector<Fact>& facts, std::span<const Node> nodes,
+                      std::span<const ValueId> outputs) {
+  Translation result;
+  const std::vector<Quantization> wanted = find_wanted_meanings(graph, only_moves);
+  std::vector<Operand> operands(graph.values.size());
+  const auto is_empty = [&](ValueId id) { return element_count(*facts[id].shape) == 0; };
+  const auto is_settled = [&](ValueId id) { return facts[id].contents.defined() || is_empty(id); };
+
+  for (const Node& node : nodes) {
+    if (std::ranges::all_of(node.outputs, is_settled)) continue;
+    const auto input = [&](size_t index) {
+      const ValueId id = node.inputs[index];
+      Operand& operand = operands[id];
+      if (operand.tensor) return operand;
+      if (is_empty(id))
+        fail(ErrorKind::kUnavailable, "{}: the NPU holds no empty tensors; use --backend=cpu", label(node));
+      if (facts[id].contents.defined()) return operand = result.network.constant(facts[id].contents, wanted[id]);
+      operand = result.network.input(*facts[id].shape, wanted[id]);
+      result.inputs.emplace_back(id, operand);
+      return operand;
+    };
+    const ValueId id = node.outputs.front();
+    operands[id] = add_node({result.network, graph, node, facts, wanted[id], input});
+  }
+  for (const ValueId id : outputs)
+    result.outputs.push_back(is_settled(id) ? Operand() : result.network.output(operands[id]));
+  return result;
+}
+
+}  // namespace infer::timvx

@@ -1,0 +1,62 @@
+#include "backends/timvx/weights.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "core/convert.h"
+
+namespace infer::timvx {
+namespace {
+
+template <class T>
+bool all_equal(const std::vector<T>& values) {
+  return std::ranges::count(values, values.front()) == std::ssize(values);
+}
+
+/// Nothing if a bias leaves no room for the sums, or would move by more than half a step of the output.
+std::optional<Tensor> bias_in_sums(const IntegerProduct& product, const std::vector<float>& scales) {
+  std::vector<int32_t> units;
+  for (size_t channel = 0; channel < scales.size(); ++channel) {
+    const double unit = double{product.input.scale} * scales[channel];
+    const double count = std::nearbyint(product.bias[channel] / unit);
+    const bool fits =
+        std::abs(count) < 1 << 30 && std::abs(count * unit - product.bias[channel]) < product.output.scale / 2;
+    if (!fits) return std::nullopt;
+    units.push_back(static_cast<int32_t>(count));
+  }
+  return Tensor::of({std::ssize(units)}, units);
+}
+
+}  // namespace
+
+std::optional<Weights> weights_for_npu(const IntegerProduct& product, const Tensor& weights, int axis) {
+  const AxisSplit split = split_at(weights.shape(), axis);
+  const bool one_for_all = weights.dtype() == DType::kUint8 && all_equal(product.weight_zero_points) &&
+                           all_equal(product.weight_scales) && product.weight_scales.front() > 0;
+  const std::vector<float> stored = to_vector<float>(weights);
+  std::vector<float> levels(stored.size());
+  for (int64_t at = 0; at < weights.size(); ++at) {
+    const int64_t channel = at / split.inner % split.length;
+    const float scale = product.weight_scales[channel];
+    const float sign = scale > 0 ? 1 : (scale < 0 ? -1 : 0);
+    const float level =
+        one_for_all ? stored[at] : sign * (stored[at] - static_cast<float>(product.weight_zero_points[channel]));
+    if (!one_for_all && (level < -128 || level > 127)) return std::nullopt;
+    levels[(channel * split.outer + at / split.inner / split.length) * split.inner + at % split.inner] = level;
+  }
+
+  std::vector<float> scales;
+  // A channel without weights may have any scale that is fine enough for its bias.
+  for (const float scale : product.weight_scales) {
+    scales.push_back(scale != 0 ? std::abs(scale) : product.output.scale / product.input.scale / 256);
+  }
+  const std::optional<Tensor> bias = bias_in_sums(product, scales);
+  if (!bias) return std::nullopt;
+  Shape shape = weights.shape();
+  std::swap(shape[0], shape[axis]);
+  if (!one_for_all) return Weights{from_vector(DType::kInt8, shape, levels), scales, 0, *bias};
+  return Weights{
+      from_vector(DType::kUint8, shape, levels), {scales.front()}, product.weight_zero_points.front(), *bias};
+}
+
+}  // namespace infer::timvx

@@ -1,0 +1,105 @@
+#include <doctest/doctest.h>
+
+#include <filesystem>
+
+#include "api/internals.h"
+#include "backends/openvino/backend.h"
+#include "layers/cast.h"
+#include "layers/elementwise.h"
+#include "layers/gemm.h"
+#include "layers/indexing.h"
+#include "layers/integer_product.h"
+#include "tests/support/errors.h"
+#include "tests/support/harness.h"
+#include "tests/support/quantized.h"
+#include "tests/support/scratch.h"
+
+// What is particular to OpenVINO. tests/backends holds its layers against the reference.
+namespace infer::test {
+namespace {
+
+const SessionOptions kOptions = {.backend = "ov", .threads = 1};
+
+IntegerProduct product(int64_t channels, const Quantization& input, const Quantization& output) {
+  return {.input = input,
+          .weight_scales = std::vector<float>(channels, 0.001F),
+          .weight_zero_points = std::vector<int32_t>(channels),
+          .bias = std::vector<float>(channels, 0.1F),
+          .result = output.dtype,
+          .output = output};
+}
+
+TEST_CASE("int8 products run on integer kernels") {
+  const bool saturates = openvino::target_for({.device = "CPU"}).saturates;
+  for (const Quantization& q : {kUnsigned, kSigned}) {
+    GraphBuilder g;
+    const auto weights = [&](const Shape& shape) {
+      return g.constant(saturates ? g.random(shape, DType::kInt8, -64, 63) : g.random(shape, DType::kInt8));
+    };
+    ValueId x = g.input({1, 16, 8, 8}, q.dtype);
+    x = g.add(ConvInt8{{}, 1, product(32, q, q)}, {x, weights({32, 16, 3, 3})});
+    x = g.add(ConvInt8{{}, 32, product(32, q, q)}, {x, weights({32, 1, 3, 3})});
+    g.output(x);
+    g.output(g.add(InnerProductInt8{true, product(24, q, q)}, {g.input({5, 64}, q.dtype), weights({24, 64})}));
+    int products = 0;
+    for (const StepRecord& step : profile_run(Session(model_of(g.graph), kOptions), g.inputs)) {
+      if (!step.kernel.starts_with("Convolution:") && !step.kernel.starts_with("GroupConvolution:") &&
+          !step.kernel.starts_with("FullyConnected:")) {
+        continue;
+      }
+      ++products;
+      CHECK_MESSAGE(step.kernel.ends_with("8"), step.kernel);
+    }
+    CHECK(products == 3);
+  }
+}
+
+TEST_CASE("outputs that only repeat an input or each other are all written") {
+  GraphBuilder g;
+  const ValueId x = g.input({2, 3});
+  for (const ValueId source : {x, g.add(Unary{UnaryOp::kAbs}, {x})}) {
+    for (int copy = 0; copy < 2; ++copy) g.output(g.add(Cast{DType::kFloat32}, {source}));
+  }
+  SessionOptions options = kOptions;
+  options.fuse = false;
+  check_against_reference(g, options);
+}
+
+TEST_CASE("an index out of range is refused") {
+  GraphBuilder g;
+  g.output(g.add(Gather{}, {g.constant({4, 3}), g.input(Tensor::of<int64_t>({2}, {3, -4}))}));
+  check_against_reference(g, kOptions);
+  const Session session(model_of(g.graph), kOptions);
+  CHECK_REFUSED(session.run({Tensor::of<int64_t>({2}, {0, 4})}), "the index 4 is out of range");
+  CHECK_REFUSED(session.run({Tensor::of<int64_t>({2}, {-5, 0})}), "the index -5 is out of range");
+  CHECK_REFUSED(session.run({Tensor::of<int64_t>({2}, {int64_t{1} << 32, 0})}), "32 bits");
+}
+
+TEST_CASE("integer arithmetic keeps all its bits") {
+  GraphBuilder g;
+  const ValueId x = g.input(Tensor::of<int32_t>({3}, {16777217, 2147483647, -7}));
+  g.output(g.add(Binary{BinaryOp::kAdd}, {x, x}));
+  g.output(g.add(Where{}, {g.input({3}, DType::kBool), x, x}));
+  g.output(g.add(Cast{DType::kUint8}, {x}));
+  check_against_reference(g, kOptions);
+}
+
+TEST_CASE("compiled models are kept in the cache folder, and told apart by their weights") {
+  const Scratch scratch;
+  SessionOptions options = kOptions;
+  options.cache_dir = scratch.path("cache");
+  for (const uint32_t seed : {1, 2, 1}) {
+    GraphBuilder g(seed);
+    g.output(g.add(Gemm{}, {g.input({2, 30}), g.constant({30, 40})}));
+    check_against_reference(g, options);
+  }
+  CHECK(std::distance(std::filesystem::directory_iterator(options.cache_dir), {}) == 2);
+
+  GraphBuilder g;
+  g.output(g.add(Gemm{}, {g.input({2, 3}), g.constant({3, 4})}));
+  options.cache_dir = scratch.write("file", "");
+  CHECK_REFUSED(Session(model_of(g.graph), options), "cannot keep compiled models");
+}
+
+}  // namespace
+}  // namespace infer::test
