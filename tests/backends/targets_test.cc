@@ -27,8 +27,8 @@ TEST_CASE("npu against the reference" * doctest::test_suite("npu")) {
 }
 
 TEST_CASE("cuda against the reference" * doctest::test_suite("cuda")) {
-  check_target(
-      {.options = {.backend = "cuda", .threads = 1}, .runs = {"float/", "int8/", "network/", "shapes/", "crossing/"}});
+  check_target({.options = {.backend = "cuda", .threads = 1},
+                .runs = {"float/", "int8/", "edge/", "network/", "shapes/", "crossing/"}});
 }
 
 TEST_CASE("vulkan against the reference" * doctest::test_suite("vulkan")) {

@@ -1,0 +1,104 @@
+#include "backends/cuda/device/binder.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "core/limits.h"
+
+namespace infer::cuda {
+namespace {
+
+constexpr int kTunedAlgorithms = 4;
+constexpr int kTimings = 3;
+
+// A kernel of ours has one algorithm.
+template <class KernelCall>
+std::vector<Launch> launches_of(const KernelCall& call, const Operands& operands, Context& context, int /*most*/) {
+  return {[call, operands, stream = context.queue.stream()] {
+    launch(call, operands, stream);
+    check(cudaGetLastError(), "launch a kernel");
+  }};
+}
+
+// Why a library does not support what `attempt` asks of it; empty if it does.
+std::string refusal_of(FunctionRef<void()> attempt) {
+  try {
+    attempt();
+    return {};
+  } catch (const Error& error) {
+    if (error.kind() != ErrorKind::kUnavailable) throw;
+    return error.what();
+  }
+}
+
+}  // namespace
+
+void BoundStep::launch() const {
+  for (const Launch& next : launches) next();
+}
+
+Operands Binder::addresses(const Command& command, std::vector<Memory>& constants) {
+  Operands operands = {};
+  for (size_t index = 0; index < command.operands.size(); ++index) {
+    const Address& address = command.operands[index];
+    if (address.buffer < 0) continue;
+    const Buffer& buffer = plan_.buffers[address.buffer];
+    std::byte* base = buffer.contents ? constants.emplace_back(constants_.get(buffer, context_.queue)).get()
+                                      : arena_ + buffer.arena_offset;
+    operands.at(index) = base + address.offset;
+  }
+  return operands;
+}
+
+std::vector<BoundStep> Binder::ways_of(const Recipe& recipe, int node) {
+  std::vector<BoundStep> ways = {{node, name_of(recipe)}};
+  std::vector<Memory> constants;
+  for (const Command& command : recipe) {
+    const Operands operands = addresses(command, constants);
+    const std::vector<Launch> algorithms = std::visit(
+        [&](const auto& call) { return launches_of(call, operands, context_, tunes_ ? kTunedAlgorithms : 1); },
+        command.call);
+    for (const BoundStep& begun : std::exchange(ways, {})) {
+      for (const Launch& algorithm : algorithms) ways.emplace_back(begun).launches.push_back(algorithm);
+    }
+  }
+  for (BoundStep& way : ways) way.constants = constants;
+  return ways;
+}
+
+double Binder::time(const BoundStep& way, double to_beat) {
+  Timer timer(context_.queue, [&] { way.launch(); });
+  double least = timer.milliseconds();
+  for (int timing = 1; timing < kTimings && least < 2 * to_beat; ++timing)
+    least = std::min(least, timer.milliseconds());
+  return least;
+}
+
+BoundStep Binder::run(const Step& step) {
+  std::optional<BoundStep> best;
+  double best_time = INFINITY;
+  std::string refusal;
+  for (const Recipe& recipe : step.recipes) {
+    std::vector<BoundStep> ways;
+    refusal = refusal_of([&] { ways = ways_of(recipe, step.node); });
+    for (BoundStep& way : ways) {
+      check_deadline();
+      refusal = refusal_of([&] { way.launch(); });
+      // So that a fault is this layer's, and no way is dropped while it runs.
+      context_.queue.wait();
+      if (!refusal.empty()) continue;
+      if (!tunes_ || (step.recipes.size() == 1 && ways.size() == 1)) return std::move(way);
+      const double milliseconds = time(way, best_time);
+      if (milliseconds >= best_time) continue;
+      best = std::move(way);
+      best_time = milliseconds;
+    }
+  }
+  if (!best) throw Error(ErrorKind::kUnavailable, refusal);
+  // The ways differ in their last bits, and this run must give what all later ones will.
+  best->launch();
+  context_.queue.wait();
+  return *std::move(best);
+}
+
+}  // namespace infer::cuda

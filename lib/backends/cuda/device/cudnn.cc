@@ -1,0 +1,130 @@
+#include <cudnn.h>
+
+#include "backends/cuda/commands.h"
+#include "backends/cuda/device/context.h"
+
+namespace infer::cuda {
+namespace {
+
+// Its fused call reports some of the shapes that it lacks as bad parameters.
+bool is_refusal(cudnnStatus_t status) {
+  const int category = CUDNN_STATUS_CATEGORY(status);
+  return category == CUDNN_STATUS_NOT_SUPPORTED || category == CUDNN_STATUS_BAD_PARAM;
+}
+
+void check_cudnn(cudnnStatus_t status) {
+  if (status == CUDNN_STATUS_SUCCESS) return;
+  fail(is_refusal(status) ? ErrorKind::kUnavailable : ErrorKind::kFailure, "cuDNN: {}", cudnnGetErrorString(status));
+}
+
+template <class Handle>
+Owned<Handle> create(cudnnStatus_t (*make)(Handle*), cudnnStatus_t (*destroy)(Handle)) {
+  Handle handle = nullptr;
+  check_cudnn(make(&handle));
+  return {handle, destroy};
+}
+
+// The sizes come in the order N, C, H, W whatever the layout.
+Owned<cudnnTensorDescriptor_t> describe_images(int64_t batch, int64_t channels, int64_t height, int64_t width) {
+  auto images = create(cudnnCreateTensorDescriptor, cudnnDestroyTensorDescriptor);
+  check_cudnn(cudnnSetTensor4dDescriptor(images.get(), CUDNN_TENSOR_NHWC, CUDNN_DATA_FLOAT, narrow(batch),
+                                         narrow(channels), narrow(height), narrow(width)));
+  return images;
+}
+
+// The default would allow TF32. Conversion is to float16, which lacks the range that bf16 promises.
+cudnnMathType_t math_type(Precision precision) {
+  if (precision == Precision::kExact) return CUDNN_FMA_MATH;
+  return precision == Precision::kFp16 ? CUDNN_TENSOR_OP_MATH_ALLOW_CONVERSION : CUDNN_TENSOR_OP_MATH;
+}
+
+class Convolution {
+ public:
+  Convolution(const ConvolutionCall& call, const Operands& operands) : operands_(operands) {
+    const auto& [rows, columns] = call.axes;
+    x_ = describe_images(call.batch, call.inputs, rows.input, columns.input);
+    y_ = describe_images(call.batch, call.outputs, rows.output, columns.output);
+    bias_ = describe_images(1, call.outputs, 1, 1);
+    check_cudnn(cudnnSetFilter4dDescriptor(weights_.get(), CUDNN_DATA_FLOAT, CUDNN_TENSOR_NHWC, narrow(call.outputs),
+                                           narrow(call.inputs / call.groups), narrow(rows.kernel),
+                                           narrow(columns.kernel)));
+    check_cudnn(cudnnSetConvolution2dDescriptor(window_.get(), narrow(rows.pad_begin), narrow(columns.pad_begin),
+                                                narrow(rows.stride), narrow(columns.stride), narrow(rows.dilation),
+                                                narrow(columns.dilation), CUDNN_CROSS_CORRELATION, CUDNN_DATA_FLOAT));
+    check_cudnn(cudnnSetConvolutionGroupCount(window_.get(), narrow(call.groups)));
+    check_cudnn(cudnnSetConvolutionMathType(window_.get(), math_type(call.precision)));
+    check_cudnn(cudnnSetActivationDescriptor(
+        activation_.get(), call.relu ? CUDNN_ACTIVATION_RELU : CUDNN_ACTIVATION_IDENTITY, CUDNN_NOT_PROPAGATE_NAN, 0));
+  }
+
+  // Only the first can be fused without an activation. The transforms that lose digits are left out.
+  std::vector<cudnnConvolutionFwdAlgo_t> algorithms() const {
+    if (is_fused()) return {CUDNN_CONVOLUTION_FWD_ALGO_IMPLICIT_PRECOMP_GEMM};
+    return {CUDNN_CONVOLUTION_FWD_ALGO_IMPLICIT_PRECOMP_GEMM, CUDNN_CONVOLUTION_FWD_ALGO_IMPLICIT_GEMM,
+            CUDNN_CONVOLUTION_FWD_ALGO_WINOGRAD};
+  }
+
+  // Nothing if the algorithm does not apply.
+  std::optional<size_t> workspace_bytes(cudnnHandle_t handle, cudnnConvolutionFwdAlgo_t algorithm) const {
+    size_t bytes = 0;
+    const cudnnStatus_t status = cudnnGetConvolutionForwardWorkspaceSize(handle, x_.get(), weights_.get(),
+                                                                         window_.get(), y_.get(), algorithm, &bytes);
+    if (is_refusal(status)) return std::nullopt;
+    check_cudnn(status);
+    return bytes;
+  }
+
+  void launch(cudnnHandle_t handle, cudnnConvolutionFwdAlgo_t algorithm, void* workspace, size_t bytes) const {
+    using enum ConvolutionCall::Operand;
+    const float one = 1;
+    const float zero = 0;
+    if (!is_fused()) {
+      return check_cudnn(cudnnConvolutionForward(handle, &one, x_.get(), operands_[kX], weights_.get(),
+                                                 operands_[kWeights], window_.get(), algorithm, workspace, bytes, &zero,
+                                                 y_.get(), operands_[kY]));
+    }
+    // It insists on a residual, which may be y itself, and does not count if its factor is zero.
+    const bool has_residual = operands_[kResidual] != nullptr;
+    check_cudnn(cudnnConvolutionBiasActivationForward(
+        handle, &one, x_.get(), operands_[kX], weights_.get(), operands_[kWeights], window_.get(), algorithm, workspace,
+        bytes, has_residual ? &one : &zero, y_.get(), operands_[has_residual ? kResidual : kY], bias_.get(),
+        operands_[kBias], activation_.get(), y_.get(), operands_[kY]));
+  }
+
+ private:
+  bool is_fused() const { return operands_[ConvolutionCall::kBias] != nullptr; }
+
+  Operands operands_;
+  Owned<cudnnTensorDescriptor_t> x_;
+  Owned<cudnnTensorDescriptor_t> y_;
+  Owned<cudnnTensorDescriptor_t> bias_;
+  Owned<cudnnFilterDescriptor_t> weights_ = create(cudnnCreateFilterDescriptor, cudnnDestroyFilterDescriptor);
+  Owned<cudnnConvolutionDescriptor_t> window_ =
+      create(cudnnCreateConvolutionDescriptor, cudnnDestroyConvolutionDescriptor);
+  Owned<cudnnActivationDescriptor_t> activation_ =
+      create(cudnnCreateActivationDescriptor, cudnnDestroyActivationDescriptor);
+};
+
+}  // namespace
+
+std::vector<Launch> launches_of(const ConvolutionCall& call, const Operands& operands, Context& context, int most) {
+  if (!context.cudnn) {
+    Owned<cudnnHandle_t> made = create(cudnnCreate, cudnnDestroy);
+    check_cudnn(cudnnSetStream(made.get(), context.queue.stream()));
+    context.cudnn = std::move(made);
+  }
+  cudnnHandle_t handle = context.cudnn.get();
+  const Convolution convolution(call, operands);
+  std::vector<Launch> launches;
+  for (const cudnnConvolutionFwdAlgo_t algorithm : convolution.algorithms()) {
+    const std::optional<size_t> bytes = convolution.workspace_bytes(handle, algorithm);
+    if (!bytes || *bytes > Context::kMostWorkspace) continue;
+    const Memory workspace = context.workspace.at_least(static_cast<int64_t>(*bytes));
+    launches.emplace_back([=, size = *bytes] { convolution.launch(handle, algorithm, workspace.get(), size); });
+    if (std::ssize(launches) == most) break;
+  }
+  if (launches.empty()) check_cudnn(CUDNN_STATUS_NOT_SUPPORTED);
+  return launches;
+}
+
+}  // namespace infer::cuda

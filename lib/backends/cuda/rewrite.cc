@@ -1,0 +1,105 @@
+#include "backends/cuda/rewrite.h"
+
+#include <algorithm>
+#include <map>
+
+#include "graph/infer_facts.h"
+#include "layers/gemm.h"
+#include "layers/interpreter.h"
+#include "layers/movement.h"
+#include "layers/strided.h"
+
+namespace infer::cuda {
+namespace {
+
+bool fold_if_constant(Graph& graph, const Node& node) {
+  const auto is_constant = [&](ValueId id) { return id == kNoValue || graph.constant(id) != nullptr; };
+  if (node.layer.traits().random || !std::ranges::all_of(node.inputs, is_constant)) return false;
+  std::vector<Value> values(node.inputs.size());
+  std::vector<const Value*> inputs(node.inputs.size());
+  for (size_t index = 0; index < inputs.size(); ++index) {
+    if (node.has_input(index)) inputs[index] = &(values[index] = *graph.constant(node.inputs[index]));
+  }
+  const std::vector<Value> results = evaluate_node(node, inputs);
+  for (size_t index = 0; index < results.size(); ++index) {
+    graph.values[node.outputs[index]].fact = Fact::of(results[index].tensor());
+  }
+  return true;
+}
+
+// A Gemm of float32 that is no more than constant weights and a bias for each column.
+bool is_projection(const Graph& graph, const Node& node) {
+  const Gemm* gemm = node.layer.as<Gemm>();
+  if (gemm == nullptr || gemm->trans_a || !gemm->epilogue.activation.is_none() || node.has_input(Gemm::kResidual)) {
+    return false;
+  }
+  const Tensor* weights = graph.constant(node.inputs[Gemm::kB]);
+  const Tensor* bias = graph.constant(node.input(Gemm::kC));
+  return weights != nullptr && weights->dtype() == DType::kFloat32 && weights->size() > 0 &&
+         (!node.has_input(Gemm::kC) || (bias != nullptr && bias->rank() == 1));
+}
+
+// One Gemm with the columns of all, and a Split, which is only views.
+std::vector<Node> merged(Graph& graph, const std::vector<Node>& siblings) {
+  Gemm gemm = {.trans_b = true};
+  Node product = {siblings[0].name, gemm};
+  Node split = {siblings[0].name + "/split", Split{-1}};
+  std::vector<float> weights;
+  Shape widths;
+  for (const Node& node : siblings) {
+    const Gemm& part = *node.layer.as<Gemm>();
+    const Tensor& own = *graph.constant(node.inputs[Gemm::kB]);
+    const std::vector<float> rows = to_vector<float>(part.trans_b ? own : transposed(own, std::array{1, 0}));
+    weights.insert(weights.end(), rows.begin(), rows.end());
+    widths.push_back(own.shape()[part.trans_b ? 0 : 1]);
+    const bool has_bias = node.has_input(Gemm::kC) && part.beta != 0;
+    const std::vector<double> bias =
+        has_bias ? to_vector<double>(*graph.constant(node.inputs[Gemm::kC])) : std::vector<double>(1);
+    for (int64_t column = 0; column < widths.back(); ++column) {
+      gemm.epilogue.scale.push_back(part.alpha * part.epilogue.scale_at(column));
+      gemm.epilogue.shift.push_back(part.epilogue.apply(part.beta * bias[column % bias.size()], column));
+    }
+    product.origins.insert(product.origins.end(), node.origins.begin(), node.origins.end());
+    split.outputs.push_back(node.outputs[0]);
+  }
+  const int64_t columns = std::ssize(gemm.epilogue.scale);
+  product.layer = gemm;
+  product.inputs = {
+      siblings[0].inputs[Gemm::kA],
+      graph.add_constant(product.name + "/weights", Tensor::of({columns, std::ssize(weights) / columns}, weights))};
+  product.outputs = {graph.add_value(product.name + "/merged")};
+  infer_node(graph, product);
+  split.inputs = {product.outputs[0],
+                  graph.add_constant(split.name + "/widths", Tensor::of({std::ssize(widths)}, widths))};
+  return {product, split};
+}
+
+void merge_projections(Graph& graph) {
+  std::map<ValueId, std::vector<Node>> by_input;
+  for (const Node& node : graph.nodes) {
+    if (is_projection(graph, node)) by_input[node.inputs[Gemm::kA]].push_back(node);
+  }
+  std::vector<Node> nodes;
+  for (Node& node : graph.nodes) {
+    const std::vector<Node>* siblings = is_projection(graph, node) ? &by_input[node.inputs[Gemm::kA]] : nullptr;
+    if (siblings == nullptr || siblings->size() == 1) {
+      nodes.push_back(std::move(node));
+    } else if (siblings->front().outputs == node.outputs) {
+      std::ranges::move(merged(graph, *siblings), std::back_inserter(nodes));
+    }
+  }
+  graph.nodes = std::move(nodes);
+}
+
+}  // namespace
+
+void rewrite_for_device(Graph& graph, bool fuse) {
+  std::vector<Node> rest;
+  for (Node& node : graph.nodes) {
+    if (!fold_if_constant(graph, node)) rest.push_back(std::move(node));
+  }
+  graph.nodes = std::move(rest);
+  if (fuse) merge_projections(graph);
+}
+
+}  // namespace infer::cuda

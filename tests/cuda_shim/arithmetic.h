@@ -1,0 +1,36 @@
+#pragma once
+
+#include <cuda_bf16.h>
+#include <cuda_fp16.h>
+
+#include <bit>
+#include <cstdint>
+
+#include "infer/options.h"
+
+// What the stand-ins for the two libraries share.
+namespace infer::cuda::shim {
+
+/// An operand as the tensor cores take it, so that asking for the wrong precision shows.
+inline float narrowed(float x, Precision precision) {
+  switch (precision) {
+    case Precision::kTf32: return std::bit_cast<float>((std::bit_cast<uint32_t>(x) + 0x1000) & ~0x1fffU);
+    case Precision::kFp16: return __half2float(__float2half_rn(x));
+    case Precision::kBf16: return __bfloat162float(__float2bfloat16_rn(x));
+    default: return x;
+  }
+}
+
+template <class Sum, class T>
+Sum dot(const T* a, const T* b, int64_t count) {
+  Sum sum = 0;
+#pragma omp simd reduction(+ : sum)
+  for (int64_t index = 0; index < count; ++index) sum += a[index] * b[index];
+  return sum;
+}
+
+inline bool is_aligned(const void* address, uint64_t alignment) {
+  return reinterpret_cast<uintptr_t>(address) % alignment == 0;
+}
+
+}  // namespace infer::cuda::shim
