@@ -7,7 +7,8 @@ function(infer_module name library)
   add_library(infer_${name}_module MODULE ${PROJECT_SOURCE_DIR}/lib/runtime/module.cc)
   target_link_libraries(infer_${name}_module PRIVATE ${library} infer_runtime)
   target_compile_definitions(infer_${name}_module PRIVATE INFER_BUILD_ID="${INFER_BUILD_ID}")
-  target_link_options(infer_${name}_module PRIVATE LINKER:--undefined=infer_backend_module LINKER:--no-undefined
+  target_link_options(infer_${name}_module PRIVATE LINKER:--undefined=infer_backend_module
+                      LINKER:--undefined=infer_adopt_limits LINKER:--no-undefined
                       LINKER:--version-script=${PROJECT_SOURCE_DIR}/cmake/module.map)
   set_target_properties(infer_${name}_module PROPERTIES
     PREFIX "" OUTPUT_NAME infer_${name} LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/backends)

@@ -24,7 +24,7 @@ constexpr auto kDrivers = std::to_array<Driver>({
     {"ov", "openvino", "OpenVINO (scripts/fetch_sdks openvino)", ""},
     {"npu", "openvino", "OpenVINO (scripts/fetch_sdks openvino)", "not yet run on hardware"},
     {"npu", "timvx", "TIM-VX", "not yet run on hardware"},
-    {"vulkan", "vulkan", "libvulkan-dev and glslc", "run on Mesa's software driver only"},
+    {"vulkan", "vulkan", "the Vulkan loader and glslc (libvulkan-dev, glslc)", "run on Mesa's software driver only"},
 });
 
 struct Survey {
@@ -41,7 +41,7 @@ Survey survey(const std::string& name) {
     const BackendModule* module = nullptr;
     bool missing = false;
     try {
-      module = load_module(driver.module);
+      module = load_module(driver.module, driver.to_install);
       missing = module == nullptr;
       if (missing) fail(ErrorKind::kUnavailable, "not built; install {} and build infer again", driver.to_install);
       for (std::string& device : module->devices(name)) {

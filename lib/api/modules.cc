@@ -7,6 +7,8 @@
 #include <cstring>
 #include <filesystem>
 
+#include "core/shared_limits.h"
+
 namespace infer {
 namespace {
 
@@ -29,18 +31,24 @@ std::vector<std::filesystem::path> module_folders() {
 
 }  // namespace
 
-const BackendModule* load_module(std::string_view name) {
+const BackendModule* load_module(std::string_view name, std::string_view needs) {
   for (const std::filesystem::path& folder : module_folders()) {
     const std::string path = (folder / fmt::format("infer_{}.so", name)).lexically_normal();
     if (std::error_code unreadable; !std::filesystem::exists(path, unreadable)) continue;
     void* library = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL);
-    void* factory = library != nullptr ? dlsym(library, "infer_backend_module") : nullptr;
-    if (factory == nullptr) fail(ErrorKind::kUnavailable, "its module does not load ({})", dlerror());
-    const BackendModule* module = reinterpret_cast<decltype(&infer_backend_module)>(factory)();
+    if (library == nullptr)
+      fail(ErrorKind::kUnavailable, "its module does not load ({}); it needs {}", dlerror(), needs);
+    const auto function = [&](const char* symbol) {
+      void* address = dlsym(library, symbol);
+      if (address == nullptr) fail(ErrorKind::kUnavailable, "{} is no module of infer: it lacks {}", path, symbol);
+      return address;
+    };
+    const BackendModule* module = reinterpret_cast<decltype(&infer_backend_module)>(function("infer_backend_module"))();
     if (std::strcmp(module->build_id, build_id()) != 0) {
       fail(ErrorKind::kUnavailable, "{} is of the build {}, but this program is {}; install both from one build", path,
            module->build_id, build_id());
     }
+    reinterpret_cast<decltype(&infer_adopt_limits)>(function("infer_adopt_limits"))(own_limits);
     return module;
   }
   return nullptr;

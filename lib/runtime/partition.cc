@@ -42,14 +42,14 @@ class Partitioner {
       waiting_[index] = std::ranges::count_if(node.inputs, [&](ValueId id) { return id >= 0 && producers[id] >= 0; });
       if (waiting_[index] == 0) newly_ready_.push_back(index);
     }
-    preferred_ = accelerator != nullptr ? Place::kAccelerator : Place::kCpu;
   }
 
-  Partition run() && {
+  // Turns to the other place only when the preferred one has nothing left that it could run.
+  Partition run(Place preferred) && {
+    const Place other = preferred == Place::kCpu ? Place::kAccelerator : Place::kCpu;
     while (true) {
       take_every_host_node();
-      // Shape arithmetic at the start of a graph should not cost the accelerator a stage on the cpu before its own.
-      const bool progress = fill_stage(preferred_) || (preferred_ != Place::kCpu && fill_stage(Place::kCpu));
+      const bool progress = fill_stage(preferred) || fill_stage(other);
       if (!progress) return std::move(result_);
     }
   }
@@ -154,7 +154,6 @@ class Partitioner {
   std::vector<Source> sources_;
   std::vector<int> newly_ready_;
   std::array<Queue, 3> ready_;
-  Place preferred_;
   Partition result_;
 };
 
@@ -209,7 +208,12 @@ StageGraph extract(const Graph& graph, const Stage& stage, const std::vector<boo
 }  // namespace
 
 Partition partition(const Graph& graph, const Backend* accelerator, const Backend& cpu) {
-  return Partitioner(graph, accelerator, cpu).run();
+  Partitioner partitioner(graph, accelerator, cpu);
+  if (accelerator == nullptr) return std::move(partitioner).run(Place::kCpu);
+  // Either start can save a stage: the accelerator's takes shape arithmetic along, and the cpu's prepares its inputs.
+  Partition accelerator_first = Partitioner(partitioner).run(Place::kAccelerator);
+  Partition cpu_first = std::move(partitioner).run(Place::kCpu);
+  return std::move(cpu_first.stages.size() < accelerator_first.stages.size() ? cpu_first : accelerator_first);
 }
 
 std::vector<StageGraph> extract_stages(const Graph& graph, const std::vector<Stage>& stages) {

@@ -1,7 +1,13 @@
 file(GLOB sources CONFIGURE_DEPENDS *.cc)
-add_executable(test_backends ${sources})
-target_link_libraries(test_backends PRIVATE infer_test_support)
+add_executable(test_backends ${sources} ../cli/program.cc ../random/random_graph.cc)
+target_link_libraries(test_backends PRIVATE infer_test_support infer_io)
 set_target_properties(test_backends PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
+
+add_library(stale_module MODULE stale_module/module.cc)
+set_source_files_properties(../cli/program.cc PROPERTIES COMPILE_DEFINITIONS INFER_PROGRAM="$<TARGET_FILE:infer_app>")
+set_source_files_properties(modules_test.cc PROPERTIES
+  COMPILE_DEFINITIONS INFER_STALE_MODULE="$<TARGET_FILE:stale_module>")
+add_dependencies(test_backends infer_app stale_module)
 
 set(INFER_MUST_RUN "" CACHE STRING "Backend tests that fail, rather than skip, if they cannot run: ov;vulkan, say")
 
@@ -25,4 +31,4 @@ infer_backend_test(npu npu ${modules})
 infer_backend_test(cuda cuda ${modules})
 infer_backend_test(cuda_shim cuda ${PROJECT_BINARY_DIR}/tests/cuda_shim)
 
-infer_backend_test(vulkan vulkan ${modules})
+infer_backend_test(vulkan vulkan ${modules} INFER_VULKAN_VALIDATE=1)

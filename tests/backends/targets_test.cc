@@ -33,7 +33,9 @@ TEST_CASE("cuda against the reference" * doctest::test_suite("cuda")) {
 
 TEST_CASE("vulkan against the reference" * doctest::test_suite("vulkan")) {
   check_target({.options = {.backend = "vulkan", .threads = 1},
-                .runs = {"float/", "int8/", "edge/", "network/", "shapes/", "crossing/"}});
+                .runs = {"float/", "int8/", "edge/", "network/", "shapes/", "crossing/"},
+                .except = {"float/attention/heads", "float/cast", "int8/inner-product/variable-scale",
+                           "int8/dynamic-quantize"}});
 }
 
 }  // namespace

@@ -52,6 +52,15 @@ TEST_CASE("parallel branches cross to the cpu together") {
   CHECK(parts.declined[1] == "not here");
 }
 
+TEST_CASE("the cpu goes first where that saves a crossing") {
+  GraphBuilder g;
+  const ValueId taken = g.add(kRelu, {g.input({4})});
+  const ValueId declined = g.add(kTanh, {g.input({4})});
+  g.output(g.add(Concat{}, {taken, declined}));
+  const Declining accelerator({"Tanh"});
+  CHECK(places(partition(g.graph, &accelerator, Declining())) == std::vector{Place::kCpu, Place::kAccelerator});
+}
+
 TEST_CASE("shape arithmetic costs an accelerator no crossing") {
   GraphBuilder g;
   const ValueId x = g.add(kRelu, {g.dynamic_input(g.random({2, 3}))});

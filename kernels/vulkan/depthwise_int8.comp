@@ -1,0 +1,5 @@
+#version 460
+#define INTEGER
+
+#include "bindings.glsl"
+#include "depthwise.glsl"

@@ -1,0 +1,29 @@
+#version 460
+// One number for each line. The mean of levels is exact for lines of up to 65536.
+
+#include "bindings.glsl"
+#include "functions.glsl"
+#include "levels.glsl"
+
+PARAMETERS(Reduction);
+#include "lines.glsl"
+
+OPTION(1, int, kFunction);
+
+float term(float x) {
+  if (data_type != kFloat32) return x - p.levels.zero_point;
+  return kFunction == kL1 ? abs(x) : kFunction == kL2 || kFunction == kSumSquare ? x * x : x;
+}
+
+void main() {
+  const Line line = own_line();
+  float value = kFunction == kMin ? INFINITY : kFunction == kMax || kFunction == kMaxOfNumbers ? -INFINITY : 0;
+  FOR_EACH(at, line) value = combine(kFunction, value, term(data(at)));
+  value = combine_in_team(kFunction, value);
+  if (member() != 0 || line.index >= p.lines.count) return;
+  if (data_type != kFloat32 && kFunction == kMean) {
+    store_word(line.index, average_levels(p.levels, int(value), line.size));
+  } else {
+    store(line.index, kFunction == kMean ? value / line.size : kFunction == kL2 ? sqrt(value) : value);
+  }
+}

@@ -1,0 +1,70 @@
+#pragma once
+
+#include <optional>
+#include <span>
+#include <string>
+
+#include "backends/vulkan/planner.h"
+
+// Which layers the backend takes, and how it plans each.
+namespace infer::vulkan {
+
+/// Why a node is declined; nothing if it is taken.
+using Reason = std::optional<std::string>;
+
+/// A node that the backend is asked about. Its sizes may be unknown.
+struct Candidate {
+  const Graph& graph;
+  const Node& node;
+  const Device& device;
+
+  template <class L>
+  const L& layer() const {
+    return *node.layer.as<L>();
+  }
+  DType dtype(size_t input) const { return graph.fact(node.input(input)).type.dtype; }
+  DType result_dtype() const { return graph.fact(node.outputs[0]).type.dtype; }
+  bool is_constant(size_t input) const { return graph.constant(node.input(input)) != nullptr; }
+};
+
+struct Rule {
+  std::string_view type;
+  Reason (*decline)(const Candidate&);
+  void (*plan)(Planner&);
+};
+
+template <class L, void (*kPlan)(const L&, Planner&)>
+constexpr Rule rule(Reason (*decline)(const Candidate&)) {
+  return {L::kType, decline, [](Planner& planner) { kPlan(*planner.node().layer.as<L>(), planner); }};
+}
+
+Reason why_declined(const Candidate& candidate);
+/// Plans the planner's node, some output of which has elements.
+void plan_layer(Planner& planner);
+
+// What the rules decline. Inputs that only give shapes do not count.
+Reason unless_float32(const Candidate& candidate);
+Reason unless_storable(const Candidate& candidate);
+Reason unless_storable(DType dtype);
+/// For a node that slides a window over its first input.
+Reason with_many_spatial_axes(const Candidate& candidate);
+Reason with_several_outputs(const Candidate& candidate);
+std::string too_large(int64_t bytes, const Device& device);
+
+/// The first of some tests that declines.
+template <Reason (*... kTests)(const Candidate&)>
+Reason any_of(const Candidate& candidate) {
+  Reason reason;
+  ((reason = kTests(candidate)) || ...);
+  return reason;
+}
+
+// One family for each file in lower/.
+std::span<const Rule> elementwise_rules();
+std::span<const Rule> integer_product_rules();
+std::span<const Rule> level_rules();
+std::span<const Rule> movement_rules();
+std::span<const Rule> product_rules();
+std::span<const Rule> reduction_rules();
+
+}  // namespace infer::vulkan

@@ -1,0 +1,16 @@
+#pragma once
+
+#include "core/limits.h"
+
+// A backend's module has its own copy of this library, but must obey the limits that the program has set.
+namespace infer {
+
+using LimitsOfThread = ScopedLimits::Limits& (*)();
+
+/// The calling thread's, in this copy of the library.
+ScopedLimits::Limits& own_limits();
+
+}  // namespace infer
+
+/// Makes a module's copy use the program's limits from now on.
+extern "C" __attribute__((visibility("default"))) void infer_adopt_limits(infer::LimitsOfThread source);

@@ -1,0 +1,201 @@
+// What the shared cases do not reach: the paths of large tensors, the limits, and the command line on a real module.
+
+#include <doctest/doctest.h>
+
+#include <algorithm>
+#include <cmath>
+#include <future>
+
+#include "api/internals.h"
+#include "core/file.h"
+#include "layers/activate.h"
+#include "layers/conv.h"
+#include "layers/gemm.h"
+#include "layers/indexing.h"
+#include "layers/integer_product.h"
+#include "layers/interpreter.h"
+#include "layers/movement.h"
+#include "layers/pool.h"
+#include "tests/backends/cases.h"
+#include "tests/backends/environment.h"
+#include "tests/backends/target.h"
+#include "tests/cli/program.h"
+#include "tests/random/random_graph.h"
+#include "tests/support/errors.h"
+#include "tests/support/scratch.h"
+
+namespace infer::test {
+namespace {
+
+SessionOptions on_vulkan() {
+  skip_unless_available("vulkan");
+  return {.backend = "vulkan", .allow_fallback = false, .threads = 1};
+}
+
+// For tensors that would take the reference too long.
+void check_against_cpu(const GraphBuilder& built) {
+  const Model model = model_of(built.graph);
+  const std::vector<Value> got = Session(model, on_vulkan()).run(built.inputs);
+  const std::vector<Value> want = Session(model, {.threads = 1}).run(built.inputs);
+  for (size_t index = 0; index < want.size(); ++index)
+    CHECK(difference(got[index].tensor(), want[index].tensor()) == "");
+}
+
+TEST_SUITE_BEGIN("vulkan");
+
+TEST_CASE("products take large tiles, and split a long depth") {
+  CaseBuilder g;
+  for (const Shape& size : {Shape{500, 21, 250}, {187, 21, 190}, {2, 70001, 3}}) {
+    g.output_of(Gemm{}, {g.input({size[0], size[1]}), g.constant({size[1], size[2]})});
+  }
+  g.output_of(Conv{{.pads = {1, 1, 1, 1}}}, {g.input({2, 3, 23, 22}), g.constant({125, 3, 3, 3}), g.constant({125})});
+  g.output_of(Conv{{}, 2}, {g.input({2, 200, 3, 4}), g.constant({6, 100, 3, 3}), g.constant({6})});
+  IntegerProduct product = {.input = kUnsigned,
+                            .weight_scales = g.floats(250, 0.001, 0.002),
+                            .weight_zero_points = std::vector<int32_t>(250, 3),
+                            .bias = g.floats(250),
+                            .output = kUnsigned};
+  g.output_of(InnerProductInt8{false, product},
+              {g.input({500, 80}, DType::kUint8), g.constant({80, 250}, DType::kInt8)});
+  check_against_cpu(g);
+}
+
+TEST_CASE("a tensor may need more workgroups than one row of a grid has") {
+  CaseBuilder g;
+  g.output_of(Expand{}, {g.input({4099, 1}, DType::kInt8), g.integers({4099, 4101})});
+  check_against_cpu(g);
+}
+
+TEST_CASE("a copy may have more axes than a shader walks") {
+  CaseBuilder g;
+  g.output_of(Transpose{}, {g.input({2, 3, 2, 2, 3, 2, 2, 3})});
+  check_against_reference(g, on_vulkan());
+}
+
+TEST_CASE("global pools cover more elements than one thread may loop over") {
+  CaseBuilder g;
+  const ValueId x = g.input({1, 2, 300, 301});
+  for (const Pool::Op op : {Pool::Op::kMax, Pool::Op::kAverage}) g.output_of(Pool{.op = op, .global = true}, {x});
+  check_against_cpu(g);
+}
+
+TEST_CASE("quantisation is exact on both sides of every tie") {
+  CaseBuilder g;
+  std::vector<float> values;
+  for (int level = -130; level < 140; ++level) {
+    const float tie = (static_cast<float>(level) + 0.5F) * kSigned.scale;
+    values.insert(values.end(), {std::nextafter(tie, -INFINITY), tie, std::nextafter(tie, INFINITY)});
+  }
+  g.output(g.quantize(g.input(Tensor::of({std::ssize(values)}, values)), kSigned));
+  check_against_reference(g, on_vulkan());
+}
+
+TEST_CASE("random graphs agree with the reference on vulkan") {
+  SessionOptions options = on_vulkan();
+  options.allow_fallback = true;
+  const char* count = std::getenv("INFER_RANDOM_GRAPHS");
+  for (uint32_t seed = 0; seed < (count != nullptr ? std::stoul(count) : 6); ++seed) {
+    CAPTURE(seed);
+    CHECK_NOTHROW(check_against_reference(random_float_graph(seed), options, {.relative = 1e-4}));
+    CHECK_NOTHROW(check_against_reference(random_quantized_graph(seed), options, {.relative = 0.02, .steps = 3}));
+  }
+}
+
+TEST_CASE("threads share a session, its weights and the queue") {
+  CaseBuilder g;
+  g.output_of(Gemm{}, {g.dynamic_input(g.random({1, 13})), g.constant({13, 19})});
+  const Session session(model_of(g.graph), on_vulkan());
+  std::vector<std::future<std::string>> problems;
+  for (const int64_t rows : {3, 40, 7}) {
+    problems.push_back(std::async(std::launch::async, [&, inputs = std::vector<Value>{g.random({rows, 13})}] {
+      const Tensor want = interpret(g.graph, inputs)[0].tensor();
+      std::string problem;
+      for (int run = 0; run < 10; ++run) problem += difference(session.run(inputs)[0].tensor(), want);
+      return problem;
+    }));
+  }
+  for (std::future<std::string>& problem : problems) CHECK(problem.get() == "");
+}
+
+TEST_CASE("an index out of range is refused with its node's name, and the session goes on") {
+  CaseBuilder g;
+  g.output_of(Gather{}, {g.constant({9, 13}), g.input(Tensor::of<int64_t>({1}, {8}))});
+  const Session session(model_of(g.graph), on_vulkan());
+  CHECK_REFUSED(session.run({Tensor::of<int64_t>({1}, {9})}), "(Gather): the index 9 is out of range");
+  CHECK(identical(session.run(g.inputs)[0].tensor(), interpret(g.graph, g.inputs)[0].tensor()));
+}
+
+TEST_CASE("a tensor that no shader can address is declined, or refused once its size is known") {
+  CaseBuilder known;
+  known.output_of(Expand{}, {known.input({1}), known.integers({1 << 30})});
+  CHECK_REFUSED(Session(model_of(known.graph), on_vulkan()), "that a shader can address");
+  CaseBuilder open;
+  open.output_of(Expand{}, {open.input({1}), open.input(Tensor::of<int64_t>({1}, {1 << 30}))});
+  const Session session(model_of(open.graph), on_vulkan());
+  CHECK_REFUSED(session.run(open.inputs), "(Expand): a tensor of 4096 MiB");
+}
+
+TEST_CASE("the session's limits hold inside a module") {
+  CaseBuilder g;
+  g.output_of(Activate{{Activation::Kind::kRelu}}, {g.input({1 << 16})});
+  SessionOptions options = on_vulkan();
+  options.max_memory = 300 << 10;
+  CHECK_REFUSED(Session(model_of(g.graph), options).run(g.inputs), "the plan needs");
+  options = on_vulkan();
+  options.timeout_seconds = 1e-9;
+  CHECK_REFUSED(Session(model_of(g.graph), options).run(g.inputs), "timed out");
+}
+
+TEST_CASE("the bundled models pass with no fallback") {
+  skip_unless_available("vulkan");
+  const Outcome outcome = run_infer("check models --backend=vulkan --no-fallback");
+  CHECK_MESSAGE(outcome.code == 0, outcome.out, outcome.err);
+}
+
+TEST_CASE("the command line shows a layer in a model's middle crossing to cpu") {
+  skip_unless_available("vulkan");
+  const Scratch scratch;
+  std::string bytes(read_file(kDigits).view());
+  const std::string_view operator_field = "\x22\x04Relu";
+  bytes.replace(bytes.find(operator_field) + 2, 4, "Atan");
+  const std::string model = scratch.write("atan.onnx", bytes) + " --backend=vulkan";
+
+  const Outcome run = run_infer("run " + model);
+  CHECK(run.json().at("placement").number_at("cpu") == 1);
+  CHECK(run.err.c_str() == doctest::Contains("there is no shader for Atan"));
+  CHECK(run_infer("diff " + model).code == 0);
+  for (const std::string stage : {"fused", "lowered"}) {
+    const Json graph = run_infer("dump-graph " + model + " --format=json --stage=" + stage).json();
+    for (const Json& node : graph.items_at("nodes")) {
+      CHECK(node.text_at("backend") == (node.text_at("type") == "Atan" ? "cpu" : "vulkan"));
+    }
+  }
+  CHECK(run_infer("dump-graph " + model).out.c_str() ==
+        doctest::Contains("falls back to cpu: there is no shader for Atan"));
+  const Outcome refused = run_infer("run " + model + " --no-fallback");
+  CHECK(refused.code == 4);
+  CHECK(refused.err.c_str() == doctest::Contains("(Atan)"));
+}
+
+TEST_CASE("a missing driver, device or validation layer is exit 4") {
+  skip_unless_available("vulkan");
+  const auto check_unavailable = [](const std::string& flags, const char* words) {
+    const Outcome outcome = run_infer("run " + kDigits + " --backend=vulkan" + flags);
+    CHECK(outcome.code == 4);
+    CHECK(outcome.err.c_str() == doctest::Contains(words));
+  };
+  check_unavailable(" --device=abacus", "has no device \"abacus\"");
+  const Scratch nothing;
+  {
+    const ScopedVariable drivers("VK_ICD_FILENAMES", nothing.path());
+    check_unavailable("", "mesa-vulkan-drivers");
+  }
+  const ScopedVariable validate("INFER_VULKAN_VALIDATE", "1");
+  const ScopedVariable layers("VK_LAYER_PATH", nothing.path());
+  check_unavailable("", "install vulkan-validationlayers");
+}
+
+TEST_SUITE_END();
+
+}  // namespace
+}  // namespace infer::test
