@@ -3,6 +3,7 @@ project(infer VERSION 0.1.0 DESCRIPTION "Runs, times, explains and regression-te
 
 option(INFER_TESTS "Build the tests" ON)
 option(INFER_WERROR "Treat compiler warnings as errors" OFF)
+option(INFER_SANITIZE "Instrument for the sanitizers and build the fuzzers; needs Clang" OFF)
 
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
@@ -31,6 +32,10 @@ target_link_libraries(infer_options INTERFACE fmt::fmt)
 target_compile_options(infer_options INTERFACE
   $<$<COMPILE_LANGUAGE:CXX>:-ffp-contract=off -fno-math-errno -fno-semantic-interposition
     -Wall -Wextra -Wno-missing-field-initializers $<$<BOOL:${INFER_WERROR}>:-Werror>>)
+
+if(INFER_SANITIZE)
+  include(cmake/sanitize.cmake)
+endif()
 
 include(cmake/components.cmake)
 infer_component(infer_core lib/core PRIVATE OpenMP::OpenMP_CXX)

@@ -31,3 +31,12 @@ configure() {
 build() {
   cmake --build build --parallel "$(nproc)" --target "$@"
 }
+
+# Builds the targets in build-sanitize, instrumented for the sanitizers and for libFuzzer.
+build_sanitized() {
+  install_packages python3-venv clang libclang-rt-dev libomp-dev llvm
+  install_python_packages
+  CXX=clang++ cmake -S . -B build-sanitize -G Ninja --log-level=WARNING -DINFER_SANITIZE=ON -DINFER_MODULES=OFF \
+    -DINFER_PYTHON="$PWD/.venv/bin/python"
+  cmake --build build-sanitize --parallel "$(nproc)" --target "$@"
+}

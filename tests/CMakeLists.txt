@@ -46,6 +46,10 @@ if(TARGET infer_openvino)
   set_tests_properties(openvino PROPERTIES ENVIRONMENT INFER_BACKEND_DIR=${PROJECT_BINARY_DIR}/backends)
 endif()
 
+if(INFER_SANITIZE)
+  add_subdirectory(fuzz)
+endif()
+
 set(INFER_PYTHON python3 CACHE STRING "A Python that has the packages of scripts/requirements.txt")
 add_test(NAME conformance
   COMMAND ${PROJECT_SOURCE_DIR}/scripts/conformance $<TARGET_FILE:infer_app> ${INFER_PYTHON} ${PROJECT_BINARY_DIR}/cases)

@@ -1,6 +1,7 @@
 #include "kernels/cpu/winograd.h"
 
 #include <algorithm>
+#include <array>
 
 #include "kernels/cpu/processor.h"
 
@@ -56,7 +57,8 @@ int choose_winograd_side(const Images& images, int64_t columns, Isa isa) {
     return 0;
   // With few channels the transforms cost more than they save.
   if (images.channels < 8) return 0;
-  return std::ranges::min({0, 2, 4}, {}, [&](int side) { return estimate_cycles(images, columns, side, isa); });
+  return std::ranges::min(std::array{0, 2, 4}, {},
+                          [&](int side) { return estimate_cycles(images, columns, side, isa); });
 }
 
 }  // namespace infer::cpu

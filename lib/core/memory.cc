@@ -24,6 +24,11 @@ std::shared_ptr<std::byte> allocate_huge(size_t bytes) {
 
 std::shared_ptr<std::byte> allocate(size_t bytes) {
   check_memory(bytes, "a tensor");
+#ifdef INFER_SANITIZE
+  // With no slack around the block, so that the first byte past it is reported.
+  return {static_cast<std::byte*>(::operator new (bytes, std::align_val_t{kAlignment})),
+          [](std::byte* block) { ::operator delete (block, std::align_val_t{kAlignment}); }};
+#endif
   if (bytes >= kHugePage) return allocate_huge(bytes);
   // Aligning by hand keeps to malloc's fast path, which aligned new leaves.
   auto* block = static_cast<std::byte*>(::operator new(bytes + kAlignment));

@@ -69,7 +69,6 @@ NamedValue read_member(unzFile archive) {
           "the archive is damaged, or packed in a way that NumPy does not use");
   name.resize(info.size_filename);
   try {
-    check_memory(info.uncompressed_size, "the unpacked array");
     // It grows with what really unpacks, since the declared size may lie.
     std::string bytes;
     std::vector<char> chunk(kChunk);
@@ -83,6 +82,17 @@ NamedValue read_member(unzFile archive) {
   }
 }
 
+/// Reads only the list of files, so that an archive past the limit is refused before anything is unpacked.
+void check_unpacked_size(unzFile archive) {
+  uint64_t total = 0;
+  for (int status = unzGoToFirstFile(archive); status == UNZ_OK; status = unzGoToNextFile(archive)) {
+    unz_file_info64 info{};
+    unzGetCurrentFileInfo64(archive, &info, nullptr, 0, nullptr, 0, nullptr, 0);
+    total += std::min<uint64_t>(info.uncompressed_size, UINT64_MAX - total);
+  }
+  check_memory(total, "the unpacked archive");
+}
+
 void require_written(int status) {
   if (status != ZIP_OK) fail(ErrorKind::kFailure, "cannot make a zip archive (error {})", status);
 }
@@ -94,6 +104,7 @@ std::vector<NamedValue> parse_npz(std::string_view bytes) {
   zlib_filefunc64_def functions = file.functions();
   const std::unique_ptr<void, int (*)(unzFile)> archive(unzOpen2_64("", &functions), unzClose);
   require(archive != nullptr, "not a whole .npz archive: it is empty, truncated or damaged");
+  check_unpacked_size(archive.get());
   std::vector<NamedValue> arrays;
   int status = unzGoToFirstFile(archive.get());
   for (; status == UNZ_OK; status = unzGoToNextFile(archive.get())) arrays.push_back(read_member(archive.get()));

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "api/internals.h"
+#include "core/limits.h"
 #include "io/folder.h"
 #include "io/text.h"
 #include "tools/isolate.h"
@@ -44,6 +45,7 @@ Request request_for(const Model& model, const Case& test, const DataSet& data, I
 }
 
 CaseResult run_data_sets(const Case& test, const CheckOptions& options) {
+  const ScopedLimits limits(options.session.max_memory, 0);
   const Model model = Model::load(test.model);
   require(!test.data_sets.empty(), "{} has no test_data_set_N folder beside it", test.model);
   const CaseTolerances tolerances = read_tolerances(test.tolerances, model);

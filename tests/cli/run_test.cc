@@ -1,4 +1,7 @@
 #include <doctest/doctest.h>
+#include <unistd.h>
+
+#include <array>
 
 #include "core/file.h"
 #include "io/npy.h"
@@ -82,6 +85,16 @@ TEST_CASE("each kind of failure has its exit code, on both streams") {
   }
   CHECK(run_infer("run " + kDigits + " >/dev/full").code == 5);
   CHECK(run_infer("info absent.onnx").out.empty());
+}
+
+TEST_CASE("a closed pipe is exit 5") {
+  std::array<int, 2> ends{};
+  REQUIRE(pipe(ends.data()) == 0);
+  close(ends[0]);
+  const Outcome outcome = run_infer("run " + kDigits + " >/dev/fd/" + std::to_string(ends[1]));
+  close(ends[1]);
+  CHECK(outcome.code == 5);
+  CHECK(contains(outcome.err, "cannot write to standard output"));
 }
 
 TEST_CASE("every command has help with examples") {

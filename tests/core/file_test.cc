@@ -1,17 +1,36 @@
 #include "core/file.h"
 
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include <array>
+#include <csignal>
+#include <filesystem>
 #include <string>
 
+#include "core/function_ref.h"
 #include "tests/support/errors.h"
 #include "tests/support/scratch.h"
 
 namespace infer::test {
 namespace {
+
+/// The exit code of a process that does `work`, or minus the signal that ended it.
+int status_of_child(FunctionRef<int()> work) {
+  const pid_t child = fork();
+  if (child == 0) {
+    try {
+      _exit(work());
+    } catch (const Error& error) {
+      _exit(static_cast<int>(error.kind()));
+    }
+  }
+  int status = 0;
+  REQUIRE(waitpid(child, &status, 0) == child);
+  return WIFSIGNALED(status) ? -WTERMSIG(status) : WEXITSTATUS(status);
+}
 
 TEST_CASE("writing replaces a file whole, through a link, and keeps its mode") {
   const Scratch folder;
@@ -29,6 +48,26 @@ TEST_CASE("writing replaces a file whole, through a link, and keeps its mode") {
   CHECK_REFUSED(write_file(folder.path("missing/file"), "new"), "cannot write");
 }
 
+TEST_CASE("a write that fails or is killed halfway leaves the old file, and nothing else") {
+  const Scratch folder;
+  const std::string path = folder.write("file", "old");
+  for (const bool killed : {false, true}) {
+    const int status = status_of_child([&] {
+      // Past this size a write fails as on a full disk, or kills the process unless the signal is ignored.
+      constexpr rlimit kSmall = {5000, 5000};
+      constexpr rlimit kNone = {};
+      setrlimit(RLIMIT_FSIZE, &kSmall);
+      setrlimit(RLIMIT_CORE, &kNone);
+      std::signal(SIGXFSZ, killed ? SIG_DFL : SIG_IGN);
+      write_file(path, std::string(1 << 20, 'n'));
+      return 0;
+    });
+    CHECK(status == (killed ? -SIGXFSZ : 5));
+    CHECK(read_file(path).view() == "old");
+    CHECK(std::distance(std::filesystem::directory_iterator(folder.path()), {}) == 1);
+  }
+}
+
 TEST_CASE("a pipe is read") {
   std::array<int, 2> ends{};
   REQUIRE(pipe(ends.data()) == 0);
@@ -44,15 +83,11 @@ TEST_CASE("a mapped file that is cut short ends the process with exit 3") {
   const std::string path = folder.write("file", std::string(1 << 20, 'x'));
   const FileBytes file = read_file(path);
   REQUIRE(truncate(path.c_str(), 0) == 0);
-  const pid_t child = fork();
-  if (child == 0) {
+  const int status = status_of_child([&] {
     exit_when_file_is_cut_short([](const Error&) {});
-    _exit(file.view().back());
-  }
-  int status = 0;
-  REQUIRE(waitpid(child, &status, 0) == child);
-  CHECK(WIFEXITED(status));
-  CHECK(WEXITSTATUS(status) == 3);
+    return file.view().back();
+  });
+  CHECK(status == 3);
 }
 
 }  // namespace

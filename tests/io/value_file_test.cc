@@ -57,8 +57,9 @@ TEST_CASE("damaged NumPy files are refused") {
   std::string npz = serialize_npz({{"x", tensor}});
   CHECK_REFUSED(parse_npz(npz.substr(0, npz.size() / 2)), "truncated");
   {
-    const ScopedLimits limits(16, 0);
-    CHECK_REFUSED(parse_npz(npz), "limit");
+    const ScopedLimits limits(npy.size() * 3 / 2, 0);
+    CHECK(parse_npz(npz).size() == 1);
+    CHECK_REFUSED(parse_npz(serialize_npz({{"x", tensor}, {"y", tensor}})), "limit");
   }
   npz[npz.find(npy) + npy.size() - 1] ^= 1;
   CHECK_REFUSED(parse_npz(npz), "damaged");

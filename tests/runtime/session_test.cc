@@ -1,4 +1,5 @@
 #include <doctest/doctest.h>
+#include <malloc.h>
 
 #include <algorithm>
 #include <atomic>
@@ -15,14 +16,21 @@
 
 namespace {
 std::atomic<int64_t> allocations = 0;
-}
+std::atomic<int64_t> live_bytes = 0;
+}  // namespace
 
-void* operator new(size_t bytes) {
+void* operator new(size_t bytes, const std::nothrow_t& /*tag*/) noexcept {
+  void* block = std::malloc(bytes);
   ++allocations;
-  return std::malloc(bytes);
+  live_bytes += malloc_usable_size(block);
+  return block;
 }
-void operator delete(void* block) noexcept { std::free(block); }
-void operator delete(void* block, size_t /*bytes*/) noexcept { std::free(block); }
+void* operator new(size_t bytes) { return operator new(bytes, std::nothrow); }
+void operator delete(void* block) noexcept {
+  live_bytes -= malloc_usable_size(block);
+  std::free(block);
+}
+void operator delete(void* block, size_t /*bytes*/) noexcept { operator delete(block); }
 
 namespace infer::test {
 namespace {
@@ -52,6 +60,19 @@ TEST_CASE("a steady run allocates nothing") {
   }
 }
 
+TEST_CASE("memory stays flat while the shapes keep changing") {
+  GraphBuilder g;
+  g.output(g.add(MatMul{}, {g.dynamic_input(g.random({1, 1, 2})), g.constant({2, 2})}));
+  const Session session(model_of(g.graph), {.threads = 1});
+  const auto sweep = [&](int64_t batch) {
+    for (int64_t rows = 1; rows <= 50; ++rows) session.run({zeros(DType::kFloat32, {batch, rows, 2})});
+  };
+  sweep(40);
+  const int64_t before = live_bytes;
+  for (int64_t batch = 39; batch > 0; --batch) sweep(batch);
+  CHECK(live_bytes - before < 4096);
+}
+
 TEST_CASE("one session serves changing shapes on several threads at once") {
   const GraphBuilder g = dense_layer();
   for (const Workload workload : {Workload::kFewRuns, Workload::kManyRuns}) {
@@ -70,6 +91,22 @@ TEST_CASE("one session serves changing shapes on several threads at once") {
     second.join();
     third.join();
     CHECK(wrong == 0);
+  }
+}
+
+TEST_CASE("sessions of one model are made and run on several threads at once") {
+  for (const char* path : {"models/digits/model.onnx", "models/digits_int8/model.onnx"}) {
+    const Model model = Model::load(path);
+    const std::vector<Value> inputs = {GraphBuilder().random({5, 1, 8, 8})};
+    const Tensor want = Session(model).run(inputs)[0].tensor();
+    std::atomic<int> right = 0;
+    const auto serve = [&] {
+      for (int turn = 0; turn < 10; ++turn) right += identical(Session(model).run(inputs)[0].tensor(), want) ? 1 : 0;
+    };
+    std::thread second(serve);
+    serve();
+    second.join();
+    CHECK(right == 20);
   }
 }
 

@@ -1,23 +1,21 @@
 #!/usr/bin/env python3
-"""Write cases for com.microsoft's float and N-bit operators into DIR, in the layout that `infer check` reads.
+"""Write cases for the operators of com.microsoft.
 
 These operators have no standard: they mean what ONNX Runtime computes, so it gives the expected outputs.
 """
 
-import argparse
 import itertools
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from pathlib import Path
 from typing import Any
 
+import layout
 import ml_dtypes
 import numpy as np
 import onnxruntime
-from numpy.typing import NDArray
-from onnx import TensorProto, helper, numpy_helper
+from layout import Array
+from onnx import ModelProto, TensorProto, ValueInfoProto, helper, numpy_helper
 
-Array = NDArray[Any]
 RANDOM = np.random.default_rng(1)
 BATCH, TOKENS, PAST, HEADS, DEPTH = 2, 11, 5, 4, 16
 HIDDEN = HEADS * DEPTH
@@ -32,7 +30,7 @@ class Case:
     outputs: Sequence[int] = (0,)
     constants: Sequence[int] = ()
     domain: str = "com.microsoft"
-    same_as: "Case | None" = None  # For a form that ONNX Runtime only runs on a GPU.
+    same_as: "Case | None" = None  # For a form that ONNX Runtime cannot run on a CPU.
 
 
 def floats(*shape: int) -> Array:
@@ -184,11 +182,60 @@ def fused_cases() -> Iterator[Case]:
     yield Case("batches", "FusedMatMul", [floats(6, 2, 3, 5), floats(4, 2, 3, 5)], batches)
 
 
-def output_type(case: Case, index: int) -> int:
-    return TensorProto.INT32 if (case.op_type, index) == ("EmbedLayerNormalization", 1) else TensorProto.FLOAT
+def quantized(*shape: int, scale: float = 0.02, zero: int = 120) -> list[Array]:
+    return [octets(*shape), *levels(scale, zero)]
 
 
-def model_and_feeds(case: Case) -> tuple[bytes, dict[str, Array]]:
+def levels(scale: float, zero: int) -> list[Array]:
+    return [np.array(scale, np.float32), np.array(zero, np.uint8)]
+
+
+def quantized_cases() -> Iterator[Case]:
+    def case(name: str, op_type: str, *inputs: Array | None, **attributes: Any) -> Case:
+        return Case(name, op_type, inputs, attributes, constants=range(1, len(inputs)))
+
+    def weights(*shape: int, columns: int) -> list[Array]:
+        # Within 7 bits, because ONNX Runtime's sums saturate on some processors.
+        scales = RANDOM.uniform(0.001, 0.003, columns).astype(np.float32)
+        return [RANDOM.integers(-63, 64, shape, np.int8), scales, np.zeros(columns, np.int8)]
+
+    picture, result = quantized(2, 5, 6, 7), levels(0.031, 111)
+    for op_type in ("QLinearAdd", "QLinearMul"):
+        yield case("broadcast", op_type, *picture, *quantized(5, 1, 7, scale=0.013, zero=90), *result)
+    yield case("plain", "QLinearSigmoid", *picture, *levels(1 / 256, 0))
+    yield case("plain", "QLinearLeakyRelu", *picture, *result, alpha=0.3)
+    pooled = case("pooled", "QLinearGlobalAveragePool", *picture, *levels(0.007, 100))
+    yield replace(pooled, name="plain", op_type="QLinearReduceMean", attributes={"axes": [2, 3]}, same_as=pooled)
+    for opset in (11, 13):
+        yield case(f"opset_{opset}", "QLinearSoftmax", *picture, *levels(1 / 256, 0), axis=2, opset=opset)
+    window = {"kernel_shape": [3, 2], "pads": [1, 0, 0, 1], "strides": [2, 1]}
+    bias = int32(RANDOM.integers(-900, 900, 4))
+    for name, last in (("channels_first", 0), ("channels_last", 1)):
+        yield case(name, "QLinearGlobalAveragePool", *picture, *levels(0.007, 100), channels_last=last)
+        yield case(name, "QLinearAveragePool", *picture, *result, channels_last=last, count_include_pad=last, **window)
+        kernels = weights(4, 7 if last else 5, 3, 2, columns=4)
+        yield case(name, "QLinearConv", *picture, *kernels, *result, bias, channels_last=last, **window)
+    yield Case("plain", "QLinearConcat", [*result, *picture, *quantized(2, 3, 6, 7, scale=0.05)], {"axis": 1})
+    yield case("plain", "QLinearWhere", octets(6, 7) > 99, *picture, *quantized(7, scale=0.05), *result)
+
+    rows, (matrix, scales, zeros) = quantized(3, 21), weights(21, 4, columns=4)
+    yield case("float_output", "QGemm", *rows, matrix.T, scales, zeros, bias, transB=1, alpha=0.5)
+    yield case("quantized_output", "QGemm", *rows, matrix, scales, zeros, bias, *result)
+    yield case("bias", "MatMulIntegerToFloat", rows[0], matrix, rows[1], scales, rows[2], zeros, floats(4))
+    yield case("bias", "DynamicQuantizeMatMul", floats(2, 3, 21), matrix, scales, zeros, floats(4))
+    wide = [np.array(0.001, np.float32), np.array(-7, np.int16)]
+    yield case("16_bits", "QuantizeLinear", 40 * floats(19), *wide)
+    yield case("16_bits", "DequantizeLinear", RANDOM.integers(-30000, 30000, 19, np.int16), *wide)
+
+
+def output_port(case: Case, name: str) -> ValueInfoProto:
+    """ONNX Runtime infers the type of every output but attention's scores."""
+    if case.op_type == "MultiHeadAttention":
+        return helper.make_tensor_value_info(name, TensorProto.FLOAT, None)
+    return ValueInfoProto(name=name)
+
+
+def model_and_feeds(case: Case) -> tuple[ModelProto, dict[str, Array]]:
     given = {f"x{index}": value for index, value in enumerate(case.inputs) if value is not None}
     constants = {name: value for name, value in given.items() if int(name[1:]) in case.constants}
     feeds = {name: value for name, value in given.items() if name not in constants}
@@ -202,36 +249,29 @@ def model_and_feeds(case: Case) -> tuple[bytes, dict[str, Array]]:
     graph = helper.make_graph(
         [node],
         case.name,
-        [helper.make_tensor_value_info(n, helper.np_dtype_to_tensor_dtype(v.dtype), v.shape) for n, v in feeds.items()],
-        [helper.make_tensor_value_info(f"y{index}", output_type(case, index), None) for index in case.outputs],
+        [layout.declared(name, value) for name, value in feeds.items()],
+        [output_port(case, f"y{index}") for index in case.outputs],
         [numpy_helper.from_array(value, name) for name, value in constants.items()],
     )
     opsets = [helper.make_opsetid("", 21), helper.make_opsetid("com.microsoft", 1)]
-    return helper.make_model(graph, opset_imports=opsets, ir_version=10).SerializeToString(), feeds
+    return helper.make_model(graph, opset_imports=opsets, ir_version=10), feeds
 
 
-def write_case(case: Case, folder: Path) -> None:
+def answered(case: Case) -> layout.Case:
     oracle, oracle_feeds = model_and_feeds(case.same_as or case)
-    results = onnxruntime.InferenceSession(oracle, providers=["CPUExecutionProvider"]).run(None, oracle_feeds)
+    session = onnxruntime.InferenceSession(oracle.SerializeToString(), providers=["CPUExecutionProvider"])
+    results = session.run(None, oracle_feeds)
     model, feeds = model_and_feeds(case)
-    data_set = folder / "test_data_set_0"
-    data_set.mkdir(parents=True, exist_ok=True)
-    (folder / "model.onnx").write_bytes(model)
-    for stem, values in (("input", feeds.values()), ("output", results)):
-        for index, value in enumerate(values):
-            (data_set / f"{stem}_{index}.pb").write_bytes(numpy_helper.from_array(value).SerializeToString())
+    # A tie may round either way.
+    tolerances = {"steps": 1} if results[0].dtype == np.uint8 else {}
+    return layout.Case(f"{case.op_type}_{case.name}", model, [(list(feeds.values()), results)], tolerances)
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("dir", type=Path, metavar="DIR")
-    root = parser.parse_args().dir
-    families = (attention_cases, multi_head_cases, group_query_cases, rotary_cases, n_bit_cases, normalization_cases)
-    cases = [case for family in (*families, fused_cases) for case in family()]
-    for case in cases:
-        write_case(case, root / f"{case.op_type}_{case.name}")
-    print(f"Wrote {len(cases)} cases into {root}")
+def cases() -> Iterator[layout.Case]:
+    attention = (attention_cases, multi_head_cases, group_query_cases, rotary_cases)
+    for family in (*attention, n_bit_cases, normalization_cases, fused_cases, quantized_cases):
+        yield from map(answered, family())
 
 
 if __name__ == "__main__":
-    main()
+    layout.main(__doc__, cases)

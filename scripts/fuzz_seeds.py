@@ -1,0 +1,76 @@
+#!/usr/bin/env python3
+"""Write the fuzzers' first inputs into OUT/model and OUT/values, from the cases for `infer check` under CASES."""
+
+import argparse
+import json
+from collections import Counter
+from pathlib import Path
+
+import numpy as np
+import onnx
+from PIL import Image
+
+LARGEST_SEED = 16 << 10
+SEEDS_PER_FORM = 2
+
+
+def self_contained(case: Path) -> onnx.ModelProto:
+    """The case's model, with the tensors of its first data set as its inputs' initializers."""
+    model = onnx.load(case / "model.onnx")
+    for index, port in enumerate(model.graph.input):
+        file = case / f"test_data_set_0/input_{index}.pb"
+        if port.type.HasField("tensor_type") and file.exists():
+            model.graph.initializer.append(onnx.load_tensor(file))
+            model.graph.initializer[-1].name = port.name
+    return model
+
+
+def write_models(cases: list[Path], folder: Path) -> None:
+    """Many cases differ only in their numbers, which the fuzzer changes anyway."""
+    forms: Counter[str] = Counter()
+    for case in cases:
+        model = self_contained(case)
+        nodes = [
+            (n.op_type, len(n.input), len(n.output), [(a.name, a.s) for a in n.attribute]) for n in model.graph.node
+        ]
+        forms[str(nodes)] += 1
+        if forms[str(nodes)] <= SEEDS_PER_FORM and model.ByteSize() <= LARGEST_SEED:
+            onnx.save(model, folder / f"{case.name}.onnx")
+
+
+def write_values(cases: list[Path], folder: Path) -> None:
+    for case in cases:
+        for file in case.glob("test_data_set_0/*_0.pb"):
+            data = file.read_bytes()
+            if len(data) < 200:
+                (folder / f"{len(data)}_{data[:4].hex()}.pb").write_bytes(data)
+    table = np.arange(-3, 9).reshape(2, 3, 2)
+    for dtype in ("?", "i1", "<u2", ">i4", "<u8", "<f2", ">f4", "<f8", "<c8", "S3", "<U3"):
+        np.save(folder / f"{dtype.strip('<>?')}_.npy", table.astype(dtype).T)
+    np.savez(folder / "stored.npz", table, x=table.astype("f4"))
+    np.savez_compressed(folder / "compressed.npz", x=table)
+    for index, value in enumerate(
+        [table.tolist(), (table / 7).tolist(), {"a": 1.5, "3": "nan"}, ["é", ""], None, True]
+    ):
+        (folder / f"{index}.json").write_text(json.dumps(value))
+    turned = Image.Exif()
+    turned[0x0112] = 6
+    picture = Image.fromarray(np.arange(9 * 4 * 3, dtype=np.uint8).reshape(9, 4, 3))
+    for name in ("RGB.png", "LA.png", "P.png", "RGB.jpg", "CMYK.jpg"):
+        picture.convert(Path(name).stem).save(folder / name, exif=turned)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("cases", type=Path, metavar="CASES")
+    parser.add_argument("out", type=Path, metavar="OUT")
+    options = parser.parse_args()
+    models = sorted(options.cases.rglob("model.onnx"))
+    cases = [model.parent for model in models if "_expanded" not in model.parent.name]
+    for name, write in (("model", write_models), ("values", write_values)):
+        (options.out / name).mkdir(parents=True, exist_ok=True)
+        write(cases, options.out / name)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,10 @@
+# libFuzzer targets; scripts/fuzz runs them.
+add_executable(fuzz_model model_fuzzer.cc model_mutator.cc ../support/scratch.cc)
+target_link_libraries(fuzz_model PRIVATE infer_api infer_onnx_proto)
+
+add_executable(fuzz_values values_fuzzer.cc)
+target_link_libraries(fuzz_values PRIVATE infer_io)
+
+foreach(fuzzer fuzz_model fuzz_values)
+  target_link_options(${fuzzer} PRIVATE -fsanitize=fuzzer)
+endforeach()
