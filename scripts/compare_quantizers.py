@@ -8,6 +8,7 @@ It also counts the products of infer's model that ONNX Runtime and OpenVINO run 
 import argparse
 import logging
 import os
+import re
 import subprocess
 import sys
 import tempfile
@@ -31,7 +32,8 @@ PEER_METHODS = {
     "percentile": quantization.CalibrationMethod.Percentile,
     "entropy": quantization.CalibrationMethod.Entropy,
 }
-PRODUCT_WORDS = ("Conv", "Gemm", "MatMul", "FullyConnected")
+OPSET_OF_CHANNEL_SCALES = 13
+PRODUCT = re.compile("Conv(?!ert)|Gemm|MatMul|FullyConnected")
 
 
 class Reader(quantization.CalibrationDataReader):
@@ -69,14 +71,10 @@ def snr(got: NDArray[np.float64], want: NDArray[np.float64]) -> float:
     return float(10 * np.log10(np.sum(want**2) / np.sum((got - want) ** 2)))
 
 
-def is_product(op_type: str) -> bool:
-    return any(word in op_type for word in PRODUCT_WORDS)
-
-
 def products_in_ort(model: Path, scratch: Path) -> Counter[str]:
     open_session(model, scratch / "optimized.onnx")
     nodes = onnx.load(scratch / "optimized.onnx").graph.node
-    return Counter(node.op_type for node in nodes if is_product(node.op_type))
+    return Counter(node.op_type for node in nodes if PRODUCT.search(node.op_type))
 
 
 def run_openvino(model: Path, feeds: list[Feed]) -> tuple[NDArray[np.float64], Counter[str]]:
@@ -86,14 +84,17 @@ def run_openvino(model: Path, feeds: list[Feed]) -> tuple[NDArray[np.float64], C
     layers = [op.get_rt_info() for op in compiled.get_runtime_model().get_ordered_ops()]
     kinds = [f"{info['layerType'].astype(str)} {info['runtimePrecision'].astype(str)}" for info in layers]
     outputs = np.concatenate([compiled(feed)[0].ravel() for feed in feeds], dtype=np.float64)
-    return outputs, Counter(filter(is_product, kinds))
+    return outputs, Counter(filter(PRODUCT.search, kinds))
 
 
 def quantize_with_peer(model: Path, samples: Path, method: str, operators: list[str] | None, scratch: Path) -> Path:
     """Each as its documentation advises for x86: uint8 activations, and int8 weights with a scale for each channel."""
     prepared, result = scratch / "prepared.onnx", scratch / "peer.onnx"
     if not prepared.exists():
-        quantization.quant_pre_process(model, prepared, skip_symbolic_shape=True)
+        loaded = onnx.load(model)
+        if any(not opset.domain and opset.version < OPSET_OF_CHANNEL_SCALES for opset in loaded.opset_import):
+            loaded = onnx.version_converter.convert_version(loaded, OPSET_OF_CHANNEL_SCALES)
+        quantization.quant_pre_process(loaded, prepared, skip_symbolic_shape=True)
     if method == "dynamic":
         quantization.quantize_dynamic(prepared, result, per_channel=True)
     else:

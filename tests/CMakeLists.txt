@@ -57,5 +57,6 @@ add_test(NAME conformance
 
 add_test(NAME page COMMAND ${INFER_PYTHON} ${CMAKE_CURRENT_SOURCE_DIR}/page/page_test.py $<TARGET_FILE:infer_app>)
 set_tests_properties(page PROPERTIES SKIP_RETURN_CODE 77)
+add_test(NAME quantize COMMAND ${INFER_PYTHON} -B ${CMAKE_CURRENT_SOURCE_DIR}/quantize/runtimes_test.py $<TARGET_FILE:infer_app>)
 add_test(NAME install COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/install/install_test.sh ${PROJECT_BINARY_DIR}
   WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})

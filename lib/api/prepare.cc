@@ -4,6 +4,7 @@
 
 #include "api/backends.h"
 #include "graph/infer_facts.h"
+#include "passes/blocked_weights.h"
 #include "passes/pipeline.h"
 
 namespace infer {
@@ -68,7 +69,9 @@ Graph prepare_graph(const Model& model, const SessionOptions& options) {
     graph.outputs = std::move(outputs);
   }
   remove_dead_nodes(graph);
-  if (options.backend != "ref") optimize(graph, options.fuse, options.disabled_passes);
+  std::vector<std::string> disabled = options.disabled_passes;
+  if (options.backend != "cpu") disabled.emplace_back(kBlockedWeightsPass);
+  if (options.backend != "ref") optimize(graph, options.fuse, disabled);
   return graph;
 }
 

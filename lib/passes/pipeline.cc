@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "passes/blocked_weights.h"
 #include "passes/int8/passes.h"
 #include "passes/nested_graphs.h"
 #include "passes/passes.h"
@@ -22,6 +23,7 @@ constexpr auto kPasses = std::to_array<Pass>({
     {"common-subexpressions", merge_common_subexpressions},
     {"clip-bounds", fix_clip_bounds},
     // Integer layers.
+    {kBlockedWeightsPass, group_blocked_weights},
     {"int8-movement", move_levels},
     {"int8-products", group_products},
     {"int8-tables", tabulate_elementwise},

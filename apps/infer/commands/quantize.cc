@@ -38,6 +38,8 @@ class Quantize final : public Command {
     flags.toggle("--dynamic", "Scale activations at run time; needs no data", dynamic_);
     flags.add_choice("--weights-only", {"int4"}, "Leave activations in float; needs no data",
                      [&](int) { weights_only_ = true; });
+    flags.toggle("--reduce-range", "7-bit weights, for runtimes whose sums saturate on x86 without VNNI",
+                 options_.reduce_range);
     flags.texts("--keep-float", "NODE", "Spare this node, or all of this operator; repeatable", options_.keep_float);
     flags.custom("--max-error", "2%", "Spare the most harmful layers until each output's relative error is within this",
                  [&](const std::string& text) { options_.max_error = error_from(text); });
@@ -78,6 +80,7 @@ class Quantize final : public Command {
     const bool has_samples = !options_.calibration.empty();
     refuse_if(options_.output.empty(), "say where to write the quantised model, as in -o OUT.onnx");
     refuse_if(dynamic_ && weights_only_, "choose one of --dynamic and --weights-only");
+    refuse_if(options_.reduce_range && weights_only_, "--reduce-range is for int8 weights");
     refuse_if(is_static && !has_samples && options_.table.empty(),
               "give samples with --calibration DIR or scales with --table FILE; --dynamic and --weights-only=int4 need "
               "neither");

@@ -32,7 +32,12 @@ class Planner {
   Plan plan() && {
     if (plan_.mode == Mode::kStatic) find_wanted();
     for (size_t index = 0; index < model_.nodes.size(); ++index) {
+      const OnnxNode& node = model_.nodes[index];
       if (!absorbed_.contains(index)) consider(index);
+      const auto is_hidden = [&](const std::string& name) { return hidden_.contains(name); };
+      if (weights_of(model_, node) != nullptr || std::ranges::any_of(node.inputs, is_hidden)) {
+        hidden_.insert(node.outputs.begin(), node.outputs.end());
+      }
     }
     return std::move(plan_);
   }
@@ -96,6 +101,11 @@ class Planner {
     return std::ranges::any_of(names, is_levels) && std::ranges::all_of(names, is_at_hand);
   }
 
+  /// One before the first product stays in float: raw features of any size would share one scale.
+  bool is_inner_normalization(const OnnxNode& node) const {
+    return node.op_type == "BatchNormalization" && node.outputs.size() == 1 && hidden_.contains(node.input(0));
+  }
+
   void consider(size_t index) {
     const OnnxNode& node = model_.nodes[index];
     Site site = {.node = index, .name = node.name, .op_type = node.op_type, .members = {node.name}};
@@ -105,7 +115,7 @@ class Planner {
       if (plan_.mode == Mode::kStatic) site.reads = {node.input(0)};
       if (plan_.mode == Mode::kStatic && node.op_type == "Conv") take_result(site);
       if (node.op_type == "MatMul") take_bias(site);
-    } else if (is_wanted(node) && has_levels(operands(node))) {
+    } else if (is_wanted(node) && (has_levels(operands(node)) || is_inner_normalization(node))) {
       site.kind = is_movement(node) ? kMovement : kOperator;
       site.reads = operands(node);
       site.results = node.outputs;
@@ -159,6 +169,7 @@ class Planner {
   Plan plan_;
   std::set<std::string> product_inputs_;
   std::set<std::string> wanted_;  ///< What reaches a product through layers that have an integer form.
+  std::set<std::string> hidden_;  ///< What comes after a product.
   std::set<std::string> levels_;
   std::set<size_t> absorbed_;
 };

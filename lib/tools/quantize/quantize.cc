@@ -37,7 +37,7 @@ class Job {
         model_(context.path, options.mode == Mode::kInt4Weights ? kOpsetOfBlockScales : kOpsetOfChannelScales),
         file_nodes_(model_.nodes),
         plan_(make_plan(model_, fold_float_model(model_, context), options.mode)),
-        writer_(model_, plan_) {}
+        writer_(model_, plan_, options.reduce_range ? kReducedRange : kFullRange) {}
 
   Report run() {
     require_sites();
@@ -53,15 +53,9 @@ class Job {
     if (options_.max_error) meet_budget(*options_.max_error);
 
     const EditableModel result = writer_.write(kept_, table_);
+    const bool measurable = has_data || generate_sample();
     save(result);
-    try {
-      if (!has_data) open_samples();
-      report_.measured = measure(result);
-    } catch (const Error& error) {
-      // The file does not depend on inputs that were only made up to measure it.
-      if (has_data || error.kind() == ErrorKind::kUsage || judge_) throw;
-      context_.notice(fmt::format("speed and error were not measured: {}", error.what()));
-    }
+    if (measurable) report_.measured = measure(result);
     return report_;
   }
 
@@ -96,6 +90,19 @@ class Job {
   const Judge& judge() {
     if (!judge_) judge_.emplace(*samples_, context_);
     return *judge_;
+  }
+
+  /// False if the model does not run on it. The result does not depend on it, so that is no error.
+  bool generate_sample() {
+    try {
+      open_samples();
+      judge();
+      return true;
+    } catch (const Error& error) {
+      if (error.kind() == ErrorKind::kUsage) throw;
+      context_.notice(fmt::format("speed and error were not measured: {}", error.what()));
+      return false;
+    }
   }
 
   void load_table() {

@@ -17,6 +17,7 @@ struct Options {
   InputOptions inputs;
   std::optional<Method> method;  ///< None: the one that gives the least error.
   double percentile = 99.999;
+  bool reduce_range = false;
   std::string table;                    ///< Written if there are samples, and else read.
   std::vector<std::string> keep_float;  ///< Names of nodes, or of operators.
   std::optional<double> max_error;      ///< As OutputError::error, for every output.

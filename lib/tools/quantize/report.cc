@@ -53,7 +53,7 @@ std::string errors_to_text(const Measurements& figures) {
   for (const Harm& harm : figures.worst_layers) {
     layers.add({as_percentage(harm.error), as_decibels(harm.error), harm.op_type, harm.name});
   }
-  return text + "\nThe layers that hurt most, each quantised alone:\n" + layers.text();
+  return text + "\nThe layers that hurt most, each quantised alone (--keep-float spares one):\n" + layers.text();
 }
 
 std::string describe_mode(const Options& options, const Report& report) {
@@ -89,7 +89,7 @@ std::string report_to_text(const Options& options, const Report& report) {
   summary.add({"size", fmt::format("{} -> {} ({:.0f}%)", in_bytes(float_bytes), in_bytes(quantized_bytes),
                                    100 * quantized_bytes / float_bytes)});
   if (const std::optional<Measurements>& figures = report.measured) {
-    summary.add({"latency", fmt::format("{:.3g} ms -> {:.3g} ms ({:.2f}x as fast)", figures->float_ms,
+    summary.add({"latency", fmt::format("{:.4g} ms -> {:.4g} ms ({:.2f}x as fast)", figures->float_ms,
                                         figures->quantized_ms, figures->float_ms / figures->quantized_ms)});
   }
   return printable(fmt::format("{}: {}", options.output, describe_mode(options, report))) + "\n" + summary.text() +

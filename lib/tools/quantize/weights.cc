@@ -12,7 +12,6 @@ namespace {
 
 /// For a channel of zeros. Times the smallest scale of an activation it is still a normal number.
 constexpr float kSmallestScale = 1e-20F;
-constexpr float kHighestInt8 = 127;
 constexpr float kHighestUint4 = 15;
 
 /// Calls `visit(weight, channel, position among the channel's weights)` in the order of storage.
@@ -80,15 +79,15 @@ Tensor scale_channels(const Tensor& weights, int axis, std::span<const double> f
   return scaled;
 }
 
-Int8Weights to_int8(const Tensor& weights, int axis, std::span<const float> least_scales) {
+Int8Weights to_int8(const Tensor& weights, int axis, int range, std::span<const float> least_scales) {
   Int8Weights result = {Tensor(DType::kInt8, weights.shape()), std::vector<float>(weights.shape()[axis])};
   std::vector<float>& scales = result.scales;
   for_each_weight(weights, axis, [&](float weight, int64_t channel, int64_t) {
     scales[channel] = std::max(scales[channel], std::abs(weight));
   });
   for (size_t channel = 0; channel < scales.size(); ++channel) {
-    scales[channel] =
-        std::max({scales[channel] / kHighestInt8, kSmallestScale, least_scales.empty() ? 0 : least_scales[channel]});
+    scales[channel] = std::max({scales[channel] / static_cast<float>(range), kSmallestScale,
+                                least_scales.empty() ? 0 : least_scales[channel]});
   }
   int8_t* next = result.levels.values<int8_t>().data();
   for_each_weight(weights, axis, [&](float weight, int64_t channel, int64_t) {

@@ -13,12 +13,16 @@ bool all_finite(const Tensor& weights);
 /// Each channel times its factor.
 Tensor scale_channels(const Tensor& weights, int axis, std::span<const double> factors);
 
+inline constexpr int kFullRange = 127;
+/// Two products of such a level and a uint8 fit the 16 bits in which x86 without VNNI adds them.
+inline constexpr int kReducedRange = 64;
+
 struct Int8Weights {
-  Tensor levels;  ///< From -127 to 127.
+  Tensor levels;
   std::vector<float> scales;
 };
-/// Symmetric, with a scale for each channel that is never zero, nor below its entry in `least_scales`.
-Int8Weights to_int8(const Tensor& weights, int axis, std::span<const float> least_scales = {});
+/// From -`range` to `range`, with a scale for each channel that is never zero, nor below its entry in `least_scales`.
+Int8Weights to_int8(const Tensor& weights, int axis, int range, std::span<const float> least_scales = {});
 
 /// What rounding the weights adds to each output channel on average, given the mean of each input channel.
 std::vector<double> mean_error(const Tensor& weights, const Int8Weights& rounded, int axis, int64_t groups,

@@ -93,9 +93,9 @@ class Writer::Draft {
     rounded_[tensor] = model_.nodes.back().outputs[0];
   }
 
-  const Int8Weights& int8_weights(const WeightsKey& key) {
-    Int8Weights& weights = writer_.int8_[key];
-    if (weights.scales.empty()) weights = to_int8(*model_.constant(key.first), key.second);
+  const Int8Weights& int8_weights(const WeightsKey& key, int range) {
+    Int8Weights& weights = writer_.int8_[{key, range}];
+    if (weights.scales.empty()) weights = to_int8(*model_.constant(key.first), key.second, range);
     return weights;
   }
 
@@ -118,7 +118,7 @@ class Writer::Draft {
   /// A DequantizeLinear before the Gather would have most runtimes widen the whole table.
   void write_embedding(OnnxNode& node) {
     const WeightsKey key = {node.input(0), 0};
-    const Int8Weights& table = int8_weights(key);
+    const Int8Weights& table = int8_weights(key, kFullRange);
     const std::string levels = shared_constant(key, "rows", [&] { return table.levels; });
     const std::string scales = shared_constant(key, "row_scales", [&] {
       return Tensor::of({std::ssize(table.scales), 1}, table.scales);
@@ -143,7 +143,7 @@ class Writer::Draft {
   void write_static(const Site& site, OnnxNode& node, WeightsKey key) {
     const Tensor original = *model_.constant(key.first);
     const double input_scale = quantization_of(site.reads[0]).scale;
-    Int8Weights weights = int8_weights(key);
+    Int8Weights weights = int8_weights(key, writer_.weight_range_);
     const auto channels = std::ssize(weights.scales);
     std::string* bias_name = bias_input(site, node);
     std::vector<double> bias(channels);
@@ -154,7 +154,7 @@ class Writer::Draft {
     std::ranges::transform(bias, least_scales.begin(),
                            [&](double value) { return std::abs(value) / input_scale / kLargestBiasLevel; });
     if (!std::ranges::equal(least_scales, weights.scales, std::less_equal())) {
-      weights = to_int8(original, key.second, least_scales);
+      weights = to_int8(original, key.second, writer_.weight_range_, least_scales);
       key.first = model_.new_name(node.name + "/own_weights");
     }
     node.inputs[1] = add("DequantizeLinear",
@@ -204,7 +204,7 @@ class Writer::Draft {
       model_.nodes.push_back({"DynamicQuantizeLinear", {x}, input, {}, input[0]});
     }
     const bool convolves = node.op_type == "Conv";
-    const Int8Weights& weights = int8_weights(key);
+    const Int8Weights& weights = int8_weights(key, writer_.weight_range_);
     Shape by_channel(weights.levels.rank() - 1, 1);
     by_channel[0] = std::ssize(weights.scales);
     const std::string levels = shared_constant(

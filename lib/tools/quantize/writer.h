@@ -8,7 +8,9 @@ namespace infer::quantizer {
 /// Makes quantised forms of one float model. Each weight is rounded once, however many forms are tried.
 class Writer {
  public:
-  Writer(const EditableModel& model, const Plan& plan) : model_(model), plan_(plan) {}
+  /// `weight_range` is the greatest level of a product's int8 weights.
+  Writer(const EditableModel& model, const Plan& plan, int weight_range)
+      : model_(model), plan_(plan), weight_range_(weight_range) {}
 
   /// Only static quantisation reads the table, which must have the plan's ranges.
   EditableModel write(const Kept& kept, const ScaleTable& table);
@@ -20,7 +22,8 @@ class Writer {
 
   const EditableModel& model_;
   const Plan& plan_;
-  std::map<WeightsKey, Int8Weights> int8_;
+  int weight_range_;
+  std::map<std::pair<WeightsKey, int>, Int8Weights> int8_;  ///< For each range.
   std::map<WeightsKey, Int4Weights> int4_;
 };
 

@@ -1,0 +1,132 @@
+#include <doctest/doctest.h>
+
+#include <cmath>
+#include <random>
+
+#include "core/convert.h"
+#include "tests/support/scratch.h"
+#include "tools/quantize/budget.h"
+#include "tools/quantize/histogram.h"
+#include "tools/quantize/weights.h"
+
+namespace infer::quantizer {
+namespace {
+
+std::vector<float> normal_numbers(size_t count) {
+  std::mt19937 engine(count);
+  std::normal_distribution<float> normal;
+  std::vector<float> numbers(count);
+  for (float& number : numbers) number = normal(engine);
+  return numbers;
+}
+
+Quantization choose(const std::vector<float>& numbers, Method method, double percentile = 99.9) {
+  Histogram histogram;
+  REQUIRE(histogram.add(numbers));
+  return histogram.choose(method, percentile);
+}
+
+double squared_error(const std::vector<float>& numbers, const Quantization& levels) {
+  double sum = 0;
+  for (const float number : numbers) sum += std::pow(levels.dequantize(levels.quantize(number)) - number, 2);
+  return sum;
+}
+
+}  // namespace
+
+TEST_CASE("minmax spans the numbers and zero") {
+  CHECK(choose({-10, 3, 500}, Method::kMinMax) == Quantization{2, 5});
+  CHECK(choose({100, 255}, Method::kMinMax) == Quantization{1, 0});
+  CHECK(choose({-255, -100}, Method::kMinMax) == Quantization{1, 255});
+}
+
+TEST_CASE("the other methods clip an outlier, and mse only as far as it pays") {
+  std::vector<float> numbers = normal_numbers(200'000);
+  numbers[0] = 60;
+  const Quantization percentile = choose(numbers, Method::kPercentile);
+  CHECK(percentile.dequantize(255) == doctest::Approx(3.09).epsilon(0.03));
+  CHECK(percentile.dequantize(0) == doctest::Approx(-3.09).epsilon(0.03));
+  const float kl_end = choose(numbers, Method::kKl).dequantize(255);
+  CHECK((kl_end > 3 && kl_end < 15));
+  const double least = squared_error(numbers, choose(numbers, Method::kMse));
+  for (const Method other : {Method::kMinMax, Method::kPercentile, Method::kKl}) {
+    CHECK(least < squared_error(numbers, choose(numbers, other)));
+  }
+}
+
+TEST_CASE("every method gives a usable scale for degenerate tensors") {
+  for (const Method method : {Method::kMinMax, Method::kPercentile, Method::kKl, Method::kMse}) {
+    CAPTURE(method);
+    for (const std::vector<float>& numbers : {std::vector<float>(), {0, 0}, {1e-42F}, {-1e-30F}, {-3e38F, 3e38F}}) {
+      const Quantization levels = choose(numbers, method);
+      CHECK((std::isfinite(levels.scale) && levels.scale >= kSmallestActivationScale));
+      CHECK((levels.zero_point >= 0 && levels.zero_point <= 255));
+    }
+    for (const float only : {-4.0F, 0.3F, 1.0F}) {
+      const Quantization levels = choose({only, only, 0}, method);
+      CHECK(levels.dequantize(levels.quantize(only)) == doctest::Approx(only).epsilon(0.005));
+    }
+  }
+  CHECK_FALSE(Histogram().add(std::vector<float>{1, NAN}));
+  CHECK_FALSE(Histogram().add(std::vector<float>{-INFINITY}));
+}
+
+TEST_CASE("int8 weights have a positive scale for each channel") {
+  const Tensor weights = Tensor::of<float>({3, 2}, {-254, 5, 0, 0, 0.5, 127});
+  const Int8Weights rows = to_int8(weights, 0, kFullRange);
+  CHECK(to_vector<int64_t>(rows.levels) == std::vector<int64_t>{-127, 2, 0, 0, 0, 127});
+  CHECK((rows.scales[0] == 2 && rows.scales[1] > 0 && rows.scales[2] == 1));
+  CHECK(to_int8(weights, 1, kFullRange).scales == std::vector<float>{2, 1});
+  CHECK(to_int8(weights, 1, kFullRange, std::vector<float>{1, 4}).scales == std::vector<float>{2, 4});
+  CHECK(to_vector<int64_t>(to_int8(weights, 0, kReducedRange).levels) == std::vector<int64_t>{-64, 1, 0, 0, 0, 64});
+}
+
+TEST_CASE("the mean error of a grouped convolution weighs each tap by its own channel's mean") {
+  const Tensor weights = Tensor::of<float>({2, 2, 2}, {127, 0.25, 0.25, 0.25, 127, -0.25, 0.125, 0});
+  const std::vector<float> means = {1, 10, 100, 1000};
+  CHECK(mean_error(weights, to_int8(weights, 0, kFullRange), 0, 2, means) == std::vector<double>{-0.25 - 5, 25 - 125});
+}
+
+TEST_CASE("int4 weights hold exactly what lies on a block's grid") {
+  const std::vector<float> numbers = {-6, 0, 24, 0, 1, -15, 15, -2};
+  const Int4Weights weights = to_int4(Tensor::of({4, 2}, numbers), 2);
+  const std::vector<float> levels = to_vector<float>(weights.levels);
+  const std::vector<float> scales = to_vector<float>(weights.scales);
+  const std::vector<float> zero_points = to_vector<float>(weights.zero_points);
+  for (size_t index = 0; index < numbers.size(); ++index) {
+    const size_t block = index / 4 * 2 + index % 2;
+    CHECK((levels[index] - zero_points[block]) * scales[block] == doctest::Approx(numbers[index]));
+  }
+}
+
+TEST_CASE("a budget spares the most harmful layers, and none for nothing") {
+  const Plan plan = {.sites = {{.name = "a"}, {.name = "b"}, {.name = "c"}, {.name = "d"}}};
+  // b and c round the same tensor, so sparing one of them gains nothing.
+  const auto error_of = [](const Kept& kept) {
+    const auto cost = [&](const char* name, double error) { return kept.contains(name) ? 0 : error; };
+    return cost("a", 1) + std::max(cost("b", 5), cost("c", 5)) + cost("d", 8);
+  };
+  const std::vector<Harm> ranking = rank_by_harm(plan, {}, error_of, {});
+  CHECK((ranking[0].name == "d" && ranking[0].error == 8 && ranking[3].name == "a"));
+  CHECK(keep_within(14, ranking, {}, error_of, {}).empty());
+  CHECK(keep_within(6, ranking, {}, error_of, {}) == Kept{"d"});
+  CHECK(keep_within(5, ranking, {}, error_of, {}) == Kept{"b", "c", "d"});
+  CHECK(keep_within(0, ranking, {}, error_of, {}).size() == 4);
+
+  const auto with_a_harmless_middle = [&](const Kept& kept) {
+    return (kept.contains("d") ? 0 : 8) + (kept.contains("c") ? 0 : 5);
+  };
+  CHECK(keep_within(1, ranking, {}, with_a_harmless_middle, {}) == Kept{"c", "d"});
+}
+
+TEST_CASE("a model too large for one file keeps its weights beside it") {
+  const test::Scratch scratch;
+  const EditableModel original("models/digits/model.onnx", 13);
+  const uint64_t size = original.save(scratch.path("m.onnx"), 1000);
+  const EditableModel again(scratch.path("m.onnx"), 13);
+  CHECK(again.original().summary.external_files == std::vector<std::string>{"m.onnx.data"});
+  CHECK(again.original_size() == size);
+  for (const auto& [name, tensor] : original.constants) CHECK(identical(again.constants.at(name), tensor));
+}
+
+}  // namespace infer::quantizer
