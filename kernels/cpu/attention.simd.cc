@@ -261,7 +261,7 @@ class HeadRun {
       const float largest = std::max(largest_[i], max_of_row(row, pitch));
       Floats total = splat(0.0F);
       for (int64_t key = 0; key < pitch; key += kLanes) {
-        const Floats weights = exp(load(row + key) - splat(largest));
+        const Floats weights = decay(load(row + key) - splat(largest));
         store(weights, row + key);
         total += weights;
       }
@@ -298,7 +298,7 @@ class HeadRun {
     const Floats largest = hn::Max(hn::Max(chains[0], chains[1]), hn::Max(chains[2], chains[3]));
     Floats total = splat(0.0F);
     for (key = 0; key < keys; ++key) {
-      const Floats weights = exp(load(column + key * pitch) - largest);
+      const Floats weights = decay(load(column + key * pitch) - largest);
       store(weights, column + key * pitch);
       total += weights;
     }

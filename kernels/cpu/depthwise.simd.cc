@@ -1,25 +1,18 @@
-// A strip of neighbouring outputs is summed at once, a vector of channels at a time. For the usual windows each input
-// is loaded once for all the outputs of the strip that it contributes to.
-
 #include "kernels/cpu/depthwise.h"
 
 #include <algorithm>
 
 #include "core/parallel.h"
 #include "core/shape.h"
-#include "kernels/cpu/simd_levels.h"
 #include "kernels/cpu/simd_math.h"
+#include "kernels/cpu/simd_strip.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace infer::cpu {
 namespace {
 
-// Seven sums, seven weights and an input fit 16 registers.
-constexpr int kStrip = 7;
 // Channels of a strip that are finished at once.
 constexpr int64_t kBlockChannels = 256;
-
-using StripSums = std::array<Floats, kStrip>;
 
 struct Strip {
   int64_t input;        // The offset of the first window's corner, which may lie in the padding.
@@ -32,53 +25,33 @@ struct Strip {
   int64_t channels;
 };
 
-// Adds the products of one row of the windows. `read(position)` gives the strip's input there, or zero in the padding.
-template <int kKernel, int kStride, class Read>
-HWY_INLINE void add_window_row(const AxisWindow& x, const float* weights, int64_t weight_pitch, const Read& read,
-                               StripSums& sums) {
-  if constexpr (kKernel == 0) {
-    for (int64_t tap = 0; tap < x.kernel; ++tap) {
-      const Floats weight = load(weights + tap * weight_pitch);
-      unroll<kStrip>([&](auto output) INFER_INLINE {
-        sums[output] = hn::MulAdd(read(output * x.stride + tap * x.dilation), weight, sums[output]);
-      });
-    }
-  } else {
-    std::array<Floats, kKernel> row;
-    unroll<kKernel>([&](auto tap) INFER_INLINE { row[tap] = load(weights + tap * weight_pitch); });
-    unroll<(kStrip - 1) * kStride + kKernel>([&](auto position) INFER_INLINE {
-      const Floats input = read(position);
-      unroll<kKernel>([&](auto tap) INFER_INLINE {
-        constexpr int kDistance = decltype(position)::value - decltype(tap)::value;
-        if constexpr (kDistance >= 0 && kDistance % kStride == 0 && kDistance / kStride < kStrip) {
-          sums[kDistance / kStride] = hn::MulAdd(input, row[tap], sums[kDistance / kStride]);
-        }
-      });
-    });
-  }
-}
-
-// `Io` has `read(offset, count)`, `start(channel, count)` and `write(sums, strip, channel, count)`.
-template <int kKernel, int kStride, class Io>
-void convolve_strip(const Images& images, const Strip strip, const float* weights, const Io& shared_io) {
-  const Io io = shared_io;
+// `results` start at the strip's first output.
+template <int kKernel, int kStride>
+void convolve_strip(const Images& images, const Strip strip, const float* input, const float* weights,
+                    const FloatResults results) {
+  const Clamp clamp(results.activation);
   const AxisWindow x = images.x();
   const int64_t pitch = images.pitch;
   const int64_t weight_pitch = depthwise_pitch(images.channels);
   const int64_t tap_row_pitch = images.y().dilation * x.input * pitch;
   const auto convolve = [&](int64_t channel, int64_t count, const auto& is_inside) INFER_INLINE {
-    StripSums sums;
-    const Floats start = io.start(channel, count);
+    std::array<Floats, kStrip> sums;
+    const Floats start = results.bias != nullptr ? load(results.bias + channel, count) : splat(0.0F);
     unroll<kStrip>([&](auto output) INFER_INLINE { sums[output] = start; });
     for (int64_t tap_y = strip.first_tap_y; tap_y < strip.end_tap_y; ++tap_y) {
       const int64_t row = strip.input + tap_y * tap_row_pitch + channel;
       const auto read = [&](int64_t position) INFER_INLINE {
-        return is_inside(position) ? io.read(row + position * pitch, count) : splat(0.0F);
+        return is_inside(position) ? load(input + row + position * pitch, count) : splat(0.0F);
       };
-      add_window_row<kKernel, kStride>(x, weights + tap_y * x.kernel * weight_pitch + channel, weight_pitch, read,
-                                       sums);
+      add_window_row<FloatDot, kKernel, kStride>(x, weights + tap_y * x.kernel * weight_pitch + channel, weight_pitch,
+                                                 read, sums);
     }
-    io.write(sums, strip, channel, count);
+    unroll<kStrip>([&](auto output) INFER_INLINE {
+      if (output >= strip.outputs) return;
+      Floats sum = sums[output];
+      if (results.residual != nullptr) sum += load(results.residual + output * results.residual_pitch + channel, count);
+      store(clip(sum, clamp.low, clamp.high), results.y + output * results.pitch + channel, count);
+    });
   };
 
   const int64_t end = strip.first_channel + strip.channels;
@@ -97,16 +70,6 @@ void convolve_strip(const Images& images, const Strip strip, const float* weight
     }
   }
   for (; channel < end; channel += kLanes) convolve(channel, end - channel, tested);
-}
-
-template <class Io>
-auto choose_strip_kernel(const AxisWindow& x) {
-  if (x.dilation == 1 && x.stride <= 2) {
-    if (x.kernel == 3) return x.stride == 1 ? convolve_strip<3, 1, Io> : convolve_strip<3, 2, Io>;
-    if (x.kernel == 5) return x.stride == 1 ? convolve_strip<5, 1, Io> : convolve_strip<5, 2, Io>;
-    if (x.kernel == 7 && x.stride == 1) return convolve_strip<7, 1, Io>;
-  }
-  return convolve_strip<0, 0, Io>;
 }
 
 // Calls `body(strip)` for the strips of the output's rows, on all threads.
@@ -138,78 +101,24 @@ HWY_INLINE void for_each_strip(const Images& images, const Body& body) {
   });
 }
 
-struct FloatIo {
-  const float* x;
-  FloatResults results;
-  Clamp clamp;
-
-  HWY_INLINE Floats read(int64_t offset, int64_t count) const { return load(x + offset, count); }
-  HWY_INLINE Floats start(int64_t channel, int64_t count) const {
-    return results.bias != nullptr ? load(results.bias + channel, count) : splat(0.0F);
-  }
-  HWY_INLINE void write(const StripSums& sums, const Strip& strip, int64_t channel, int64_t count) const {
-    const FloatResults at = results.from(strip.first_output, channel);
-    unroll<kStrip>([&](auto output) INFER_INLINE {
-      if (output >= strip.outputs) return;
-      Floats sum = sums[output];
-      if (at.residual != nullptr) sum += load(at.residual + output * at.residual_pitch, count);
-      store(clip(sum, clamp.low, clamp.high), at.y + output * at.pitch, count);
-    });
-  }
-};
-
-struct IntegerIo {
-  StepReader steps;
-  const uint8_t* x;
-  int32_t* block;
-
-  HWY_INLINE Floats read(int64_t offset, int64_t count) const { return steps(x + offset, count); }
-  static HWY_INLINE Floats start(int64_t /*channel*/, int64_t /*count*/) { return splat(0.0F); }
-  HWY_INLINE void write(const StripSums& sums, const Strip& strip, int64_t channel, int64_t /*count*/) const {
-    unroll<kStrip>([&](auto output) INFER_INLINE {
-      store(exactly_to_ints(sums[output]), block + output * kBlockChannels + channel - strip.first_channel);
-    });
-  }
-
-  // Highway's conversion also handles overflow, which cannot happen here, in three more instructions.
-  static HWY_INLINE Ints exactly_to_ints(Floats whole) {
-    Ints ints;
-    ints.raw = reinterpret_cast<decltype(ints.raw)>(__builtin_convertvector(whole.raw, Lanes));
-    return ints;
-  }
-  using Lanes = int32_t __attribute__((vector_size(4 * kLanes)));
-};
-
 }  // namespace
 
 template <Isa kTarget>
 void DepthwiseKernel<kTarget>::run(const Images& images, const float* x, const float* weights,
                                    const FloatResults& results) {
-  const FloatIo io{x, results, Clamp(results.activation)};
-  const auto convolve = choose_strip_kernel<FloatIo>(images.x());
+  const Clamp clamp(results.activation);
+  const auto convolve =
+      for_window(images.x(), []<int kKernel, int kStride> { return &convolve_strip<kKernel, kStride>; });
   for_each_strip(images, [&](const Strip& strip) INFER_INLINE {
-    convolve(images, strip, weights, io);
-    if (io.clamp.leaves_activation) {
+    convolve(images, strip, x, weights, results.from(strip.first_output, 0));
+    if (clamp.leaves_activation) {
       ActivateRowsKernel<kIsa>::run(results.from(strip.first_output, strip.first_channel), strip.outputs,
                                     strip.channels);
     }
   });
 }
 
-template <Isa kTarget>
-void IntegerDepthwiseKernel<kTarget>::run(const Images& images, const Quantization& levels, const uint8_t* x,
-                                          const float* weights, const IntegerResults& results) {
-  const auto convolve = choose_strip_kernel<IntegerIo>(images.x());
-  for_each_strip(images, [&](const Strip& strip) INFER_INLINE {
-    alignas(64) std::array<int32_t, kStrip * kBlockChannels> block;
-    convolve(images, strip, weights, {StepReader(levels), x, block.data()});
-    FinishSumsKernel<kIsa>::run(results, {block.data(), kBlockChannels, strip.outputs, strip.channels,
-                                          strip.first_output, strip.first_channel});
-  });
-}
-
 template struct DepthwiseKernel<kIsa>;
-template struct IntegerDepthwiseKernel<kIsa>;
 
 }  // namespace infer::cpu
 HWY_AFTER_NAMESPACE();

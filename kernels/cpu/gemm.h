@@ -7,21 +7,11 @@
 
 namespace infer::cpu {
 
-/// The float32 product, on the threads that are free: all of the team's, or one inside a parallel_for.
+/// The product of float32 or bfloat16 operands in float32, on the threads that are free: all of the team's, or one
+/// inside a parallel_for.
 template <Isa>
 struct GemmKernel {
-  static void run(const Product& product, const float* a, const std::byte* packed, const FloatResults& results);
-};
-
-/// A matrix times one packed panel of up to panel_width() columns, on the calling thread.
-struct PanelProduct {
-  const float* a;
-  int64_t pitch;
-  int64_t rows;
-  int64_t depth;
-  const float* panel;  ///< [depth][columns, rounded up to whole vectors]
-  int64_t columns;
-  bool prefetch;  ///< Whether to fetch what follows the panel meanwhile.
+  static void run(const Product& product, const void* a, const std::byte* packed, const FloatResults& results);
 };
 
 template <Isa>
@@ -33,6 +23,12 @@ struct GemmPanelKernel {
 template <Isa>
 struct PackKernel {
   static void run(const WeightLayout& layout, const std::byte* weights, const float* scales, std::byte* packed);
+};
+
+/// Rounds what PackKernel gave to bfloat16, two steps of the depth to a word. The channels must be even.
+template <Isa>
+struct PairKernel {
+  static void run(const WeightLayout& layout, const float* packed, float* pairs);
 };
 
 }  // namespace infer::cpu

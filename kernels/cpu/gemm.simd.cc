@@ -15,10 +15,11 @@ struct Pass {
   FloatResults results;
   Clamp clamp;
   int64_t columns;
+  Operand operand = Operand::kFloats;
 };
 
-template <int kRows, int kVectors>
-struct FloatTile {
+template <class Dot, int kRows, int kVectors>
+struct RealTile {
   static void run(const Tile& tile, const Pass& pass, int64_t first_row) {
     const int64_t pitch = pass.results.pitch;
     const int64_t residual_pitch = pass.results.residual_pitch;
@@ -33,7 +34,7 @@ struct FloatTile {
 
     // The results' lines arrive while the sums are made.
     for_each_sum([&](int row, int column) INFER_INLINE {
-      if (column * kLanes * 4 % kCacheLine == 0) __builtin_prefetch(y + row * pitch + column * kLanes, 1);
+      if (column * kLanes * 4 % kCacheLine == 0) prefetch_for_store(y + row * pitch + column * kLanes);
     });
     if (residual != nullptr) {
       residual += first_row * residual_pitch;
@@ -49,7 +50,7 @@ struct FloatTile {
       const Floats start = bias != nullptr ? load(bias + column * kLanes, count(column)) : splat(0.0F);
       unroll<kRows>([&](auto row) INFER_INLINE { sums[row][column] = start; });
     });
-    accumulate<FloatDot, kRows, kVectors>(tile, sums);
+    accumulate<Dot, kRows, kVectors>(tile, sums);
 
     if (residual != nullptr) {
       for_each_sum([&](int row, int column) INFER_INLINE {
@@ -65,11 +66,17 @@ struct FloatTile {
                      INFER_INLINE { store(sums[row][column], y + row * pitch + column * kLanes, count(column)); });
   }
 };
+template <int kRows, int kVectors>
+using FloatTile = RealTile<FloatDot, kRows, kVectors>;
+template <int kRows, int kVectors>
+using BfloatTile = RealTile<BfloatDot, kRows, kVectors>;
 
 void run_pass(Tile& tile, const RowCursor& cursor, int64_t rows, const Pass& pass, bool prefetch) {
   const int64_t vectors = ceil_div(pass.columns, kLanes);
   for_each_tile(tile, cursor, rows, vectors, prefetch, [&](int64_t first, int64_t height) INFER_INLINE {
-    tile_kernel<FloatTile>(height, vectors)(tile, pass, first);
+    const auto kernel = pass.operand == Operand::kFloats ? tile_kernel<FloatTile>(height, vectors)
+                                                         : tile_kernel<BfloatTile>(height, vectors);
+    kernel(tile, pass, first);
     if (pass.clamp.leaves_activation) ActivateRowsKernel<kIsa>::run(pass.results.from(first, 0), height, pass.columns);
   });
 }
@@ -99,7 +106,8 @@ void run_task(const Product& product, const Schedule& schedule, const Schedule::
       word += tile.depth;
       const bool last = tap + tile.tap_count == tap_count && word == product.depth;
       partial.activation = last ? results.activation : Activation();
-      run_pass(tile, cursor, task.rows, {partial, Clamp(partial.activation), columns}, schedule.streams);
+      run_pass(tile, cursor, task.rows, {partial, Clamp(partial.activation), columns, product.operand},
+               schedule.streams);
       partial = {.y = results.y, .pitch = results.pitch, .residual = results.y, .residual_pitch = results.pitch};
       tile.weights += tile.tap_count * tile.depth * step_bytes;
     } while (word < product.depth);
@@ -109,25 +117,21 @@ void run_task(const Product& product, const Schedule& schedule, const Schedule::
 }  // namespace
 
 template <Isa kTarget>
-void GemmKernel<kTarget>::run(const Product& product, const float* a, const std::byte* packed,
+void GemmKernel<kTarget>::run(const Product& product, const void* a, const std::byte* packed,
                               const FloatResults& results) {
-  const Schedule schedule(product, kIsa, team_size());
+  const Schedule schedule(product, kIsa, kPanelWidth, team_size());
   parallel_for(schedule.task_count(), schedule.grain, [&](int64_t begin, int64_t end) {
     for (int64_t index = begin; index < end; ++index) {
-      run_task(product, schedule, schedule.task(index), reinterpret_cast<const std::byte*>(a), packed, results);
+      run_task(product, schedule, schedule.task(index), static_cast<const std::byte*>(a), packed, results);
     }
   });
 }
 
 template <Isa kTarget>
 void GemmPanelKernel<kTarget>::run(const PanelProduct& product, const FloatResults& results) {
-  constexpr int64_t kOnlyTap = 0;
-  Tile tile{.taps = &kOnlyTap,
-            .tap_count = 1,
-            .depth = product.depth,
-            .weights = reinterpret_cast<const std::byte*>(product.panel)};
+  Tile tile = tile_of(product);
   const RowMap rows = RowMap::matrix(product.rows, 4 * product.pitch);
-  run_pass(tile, RowCursor(rows, reinterpret_cast<const std::byte*>(product.a), 0), product.rows,
+  run_pass(tile, RowCursor(rows, static_cast<const std::byte*>(product.a), 0), product.rows,
            {results, Clamp(results.activation), product.columns}, product.prefetch);
 }
 

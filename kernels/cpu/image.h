@@ -6,7 +6,7 @@
 
 #include "core/axis_window.h"
 #include "core/quantization.h"
-#include "kernels/cpu/isa.h"
+#include "kernels/cpu/product.h"
 
 namespace infer::cpu {
 
@@ -25,17 +25,6 @@ struct Images {
     return (window.output - 1) * window.stride + (window.kernel - 1) * window.dilation + 1;
   }
 };
-
-/// The form in which a product reads its left operand.
-enum class Operand : uint8_t {
-  kFloats,
-  kBytes,   ///< Levels counted from the lowest, so unsigned.
-  kShorts,  ///< 16-bit steps from the zero point.
-};
-
-constexpr int64_t size_of(Operand operand) {
-  return operand == Operand::kFloats ? 4 : operand == Operand::kBytes ? 1 : 2;
-}
 
 /// Writes the images' extents densely in a product's form, real zero in the padding, so that no window needs a test.
 template <Isa>

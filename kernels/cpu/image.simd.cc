@@ -4,6 +4,7 @@
 
 #include "core/parallel.h"
 #include "core/shape.h"
+#include "kernels/cpu/simd_bfloat.h"
 #include "kernels/cpu/simd_levels.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -19,6 +20,12 @@ HWY_INLINE void for_each_of(Tag tag, int64_t size, const Body& body) {
 }
 
 void convert(Operand operand, const Quantization& levels, const std::byte* from, std::byte* to, int64_t size) {
+  if (operand == Operand::kBfloats) {
+    return for_each_vector(size, [&](int64_t at, int64_t count) INFER_INLINE {
+      store_bfloats(load(reinterpret_cast<const float*>(from) + at, count), reinterpret_cast<uint16_t*>(to) + at,
+                    count);
+    });
+  }
   const auto* bytes = reinterpret_cast<const uint8_t*>(from);
   const auto sign = static_cast<uint8_t>(operand == Operand::kFloats ? 0 : sign_bit_of(levels));
   if (operand != Operand::kShorts) {
@@ -29,12 +36,9 @@ void convert(Operand operand, const Quantization& levels, const std::byte* from,
     });
     return;
   }
-  const hn::Repartition<int16_t, IntTag> wide;
-  const hn::Rebind<uint8_t, decltype(wide)> narrow;
-  const auto zero = hn::Set(wide, static_cast<int16_t>(levels.zero_point - levels.lowest()));
-  for_each_of(wide, size, [&](int64_t at, int64_t count) INFER_INLINE {
-    const auto steps = hn::PromoteTo(wide, load_first(narrow, bytes + at, count) ^ hn::Set(narrow, sign)) - zero;
-    store_first(steps, wide, reinterpret_cast<int16_t*>(to) + at, count);
+  const ShortStepReader read(levels);
+  for_each_of(ShortTag(), size, [&](int64_t at, int64_t count) INFER_INLINE {
+    store_first(read(bytes + at, count), ShortTag(), reinterpret_cast<int16_t*>(to) + at, count);
   });
 }
 
@@ -48,7 +52,7 @@ void StageKernel<kTarget>::run(const Images& images, Operand operand, const Quan
   const int64_t height = images.extent(1);
   const int64_t width = images.extent(2);
   const int64_t pixel_bytes = images.channels * size_of(operand);
-  const int64_t source_pitch = images.pitch * (operand == Operand::kFloats ? 4 : 1);
+  const int64_t source_pitch = images.pitch * (operand == Operand::kFloats || operand == Operand::kBfloats ? 4 : 1);
   const int padding = operand == Operand::kBytes ? levels.zero_point - levels.lowest() : 0;
   // Long lines are cut, so that threads can share a single one.
   const int64_t piece = std::min(width, grain_for(images.channels / 2));

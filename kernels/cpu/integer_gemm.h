@@ -8,15 +8,32 @@
 
 namespace infer::cpu {
 
-/// Whether an instruction set multiplies unsigned by signed bytes into 32-bit sums. AVX2's vpmaddubsw does not count:
-/// it saturates at 16 bits. Without such an instruction the operands are widened to 16 bits.
+/// Whether an instruction set multiplies unsigned by signed bytes into 32-bit sums. Otherwise the operands are widened
+/// to 16 bits, unless the weights are small.
 constexpr bool multiplies_bytes(Isa isa) { return isa == Isa::kAvx2Vnni || isa == Isa::kAvx512Vnni; }
 
-/// The exact int32 product of a left operand in the form `operand` with weights packed for that form.
+/// x86's pmaddubsw saturates at 16 bits, which weights up to this size cannot reach. Quantisers' "reduced range" is so.
+inline constexpr int kLargestSmallWeight = 64;
+constexpr bool multiplies_small_bytes() {
+#if defined(__x86_64__)
+  return true;
+#else
+  return false;
+#endif
+}
+
+/// The exact int32 product of a left operand with weights packed for its form. Unless `isa` multiplies bytes,
+/// Operand::kBytes needs small weights.
 template <Isa>
 struct IntegerGemmKernel {
-  static void run(const Product& product, Operand operand, const std::byte* a, const std::byte* packed,
+  static void run(const Product& product, Isa isa, const std::byte* a, const std::byte* packed,
                   const IntegerResults& results);
+};
+
+/// Writes the sums of a panel product of Operand::kShorts, panel_width() to a row.
+template <Isa>
+struct IntegerPanelKernel {
+  static void run(const PanelProduct& product, int32_t* sums);
 };
 
 struct IntegerWeights {

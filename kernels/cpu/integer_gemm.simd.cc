@@ -10,58 +10,72 @@ namespace {
 
 // Rows of sums that are finished at once, which spreads the cost of setting that up.
 constexpr int64_t kBlockRows = 3 * kMaxTileRows;
+// A shallow product spends much of its time on the results, and so takes a cache line of them at once.
+constexpr int64_t kWideTask = kCacheLine;
+constexpr int64_t kShallowDepth = 128;
 
 template <class Dot, int kRows, int kVectors>
 struct IntegerTile {
-  static void run(const Tile& tile, int32_t* block) {
+  static void run(const Tile& tile, const int32_t* offsets, int32_t* block, int64_t pitch) {
     Sums<Ints, kRows, kVectors> sums;
-    unroll<kRows * kVectors>([&](int at) INFER_INLINE { sums[at / kVectors][at % kVectors] = splat(0); });
+    unroll<kRows * kVectors>(
+        [&](int at) INFER_INLINE { sums[at / kVectors][at % kVectors] = load(offsets + at % kVectors * kLanes); });
     accumulate<Dot, kRows, kVectors>(tile, sums);
     unroll<kRows * kVectors>([&](int at) INFER_INLINE {
-      store(sums[at / kVectors][at % kVectors], block + at / kVectors * kPanelWidth + at % kVectors * kLanes);
+      store(sums[at / kVectors][at % kVectors], block + at / kVectors * pitch + at % kVectors * kLanes);
     });
   }
 };
 template <int kRows, int kVectors>
 using ByteTile = IntegerTile<ByteDot, kRows, kVectors>;
 template <int kRows, int kVectors>
+using SmallByteTile = IntegerTile<SmallByteDot, kRows, kVectors>;
+template <int kRows, int kVectors>
 using ShortTile = IntegerTile<ShortDot, kRows, kVectors>;
 
 // The lines of a tile's results arrive while its sums are made.
-HWY_INLINE void prefetch_results(const IntegerResults& results, int64_t first_row, int64_t rows, int64_t channel) {
+HWY_INLINE void prefetch_results(const IntegerResults& results, const SumBlock& block, int64_t rows) {
   const int64_t size = results.dtype == DType::kFloat32 || results.dtype == DType::kInt32 ? 4 : 1;
-  for (int64_t row = first_row; row < first_row + rows; ++row) {
-    for (int64_t at = channel * size; at < (channel + kPanelWidth) * size; at += kCacheLine) {
-      __builtin_prefetch(results.y + row * results.pitch * size + at, 1);
-      if (results.residual != nullptr) __builtin_prefetch(results.residual + row * results.residual_pitch * size + at);
+  const auto for_each_line = [&](const std::byte* start, int64_t pitch, const auto& prefetch) INFER_INLINE {
+    const std::byte* row = start + ((block.first_row + block.rows) * pitch + block.first_channel) * size;
+    for (int64_t at = 0; at < block.channels * size; at += kCacheLine) {
+      for (int64_t index = 0; index < rows; ++index) prefetch(row + index * pitch * size + at);
     }
-  }
+  };
+  for_each_line(results.y, results.pitch, [](const void* line) INFER_INLINE { prefetch_for_store(line); });
+  if (results.residual == nullptr) return;
+  for_each_line(results.residual, results.residual_pitch,
+                [](const void* line) INFER_INLINE { __builtin_prefetch(line); });
 }
 
-void run_task(const Product& product, const Schedule& schedule, const Schedule::Task& task, Operand operand,
-              const std::byte* a, const std::byte* packed, const IntegerResults& results) {
-  alignas(kCacheLine) std::array<int32_t, kBlockRows * kPanelWidth> sums;
+template <template <int, int> class Kernel>
+void run_task(const Product& product, const Schedule& schedule, const Schedule::Task& task, const std::byte* a,
+              const std::byte* packed, const IntegerResults& results) {
+  alignas(kCacheLine) std::array<int32_t, kBlockRows * kWideTask> sums;
   SumBlock block{.sums = sums.data(),
-                 .pitch = kPanelWidth,
+                 .pitch = schedule.width,
                  .rows = 0,
-                 .channels = std::min(kPanelWidth, product.columns - task.first_column),
+                 .channels = std::min(schedule.width, product.columns - task.first_column),
                  .first_row = task.first_row,
                  .first_channel = task.group * product.columns + task.first_column};
   const int64_t vectors = ceil_div(block.channels, kLanes);
-  Tile tile{.taps = product.taps.data(),
-            .tap_count = std::ssize(product.taps),
-            .depth = product.depth,
-            .weights = panel_of(product, task, packed)};
+  const std::byte* panels = panel_of(product, task, packed);
+  const int64_t vector_bytes = 4 * kLanes * product.total_depth();
+  Tile tile{
+      .taps = product.taps.data(), .tap_count = std::ssize(product.taps), .depth = product.depth, .weights = panels};
   const RowCursor cursor(product.rows, a + task.group * product.group_stride, task.first_row);
-  for_each_tile(tile, cursor, task.rows, vectors, schedule.streams, [&](int64_t first, int64_t rows) INFER_INLINE {
+  for_each_tile(tile, cursor, task.rows, vectors, schedule.streams, [&](int64_t, int64_t rows) INFER_INLINE {
     if (block.rows + rows > kBlockRows) {
       FinishSumsKernel<kIsa>::run(results, block);
       block.first_row += std::exchange(block.rows, 0);
     }
-    prefetch_results(results, task.first_row + first, rows, block.first_channel);
-    const auto kernel =
-        operand == Operand::kBytes ? tile_kernel<ByteTile>(rows, vectors) : tile_kernel<ShortTile>(rows, vectors);
-    kernel(tile, sums.data() + block.rows * kPanelWidth);
+    prefetch_results(results, block, rows);
+    for (int64_t vector = 0; vector < vectors; vector += kPanelVectors) {
+      tile.weights = panels + vector * vector_bytes;
+      tile_kernel<Kernel>(rows, std::min<int64_t>(kPanelVectors, vectors - vector))(
+          tile, results.offsets + block.first_channel + vector * kLanes,
+          sums.data() + block.rows * block.pitch + vector * kLanes, block.pitch);
+    }
     block.rows += rows;
   });
   FinishSumsKernel<kIsa>::run(results, block);
@@ -70,17 +84,31 @@ void run_task(const Product& product, const Schedule& schedule, const Schedule::
 }  // namespace
 
 template <Isa kTarget>
-void IntegerGemmKernel<kTarget>::run(const Product& product, Operand operand, const std::byte* a,
-                                     const std::byte* packed, const IntegerResults& results) {
-  const Schedule schedule(product, kIsa, team_size());
+void IntegerGemmKernel<kTarget>::run(const Product& product, Isa isa, const std::byte* a, const std::byte* packed,
+                                     const IntegerResults& results) {
+  const Schedule schedule(product, kIsa, product.total_depth() <= kShallowDepth ? kWideTask : kPanelWidth, team_size());
+  const auto run = product.operand == Operand::kShorts ? run_task<ShortTile>
+                   : multiplies_bytes(isa)             ? run_task<ByteTile>
+                                                       : run_task<SmallByteTile>;
   parallel_for(schedule.task_count(), schedule.grain, [&](int64_t begin, int64_t end) {
-    for (int64_t index = begin; index < end; ++index) {
-      run_task(product, schedule, schedule.task(index), operand, a, packed, results);
-    }
+    for (int64_t index = begin; index < end; ++index) run(product, schedule, schedule.task(index), a, packed, results);
   });
 }
 
+template <Isa kTarget>
+void IntegerPanelKernel<kTarget>::run(const PanelProduct& product, int32_t* sums) {
+  static constexpr std::array<int32_t, kPanelWidth> kZeros{};
+  Tile tile = tile_of(product);
+  const RowMap rows = RowMap::matrix(product.rows, 4 * product.pitch);
+  const int64_t vectors = ceil_div(product.columns, kLanes);
+  for_each_tile(tile, RowCursor(rows, static_cast<const std::byte*>(product.a), 0), product.rows, vectors,
+                product.prefetch, [&](int64_t first, int64_t height) INFER_INLINE {
+                  tile_kernel<ShortTile>(height, vectors)(tile, kZeros.data(), sums + first * kPanelWidth, kPanelWidth);
+                });
+}
+
 template struct IntegerGemmKernel<kIsa>;
+template struct IntegerPanelKernel<kIsa>;
 
 }  // namespace infer::cpu
 HWY_AFTER_NAMESPACE();

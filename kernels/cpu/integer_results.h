@@ -16,7 +16,8 @@ struct IntegerResults {
   int64_t pitch = 0;
   DType dtype = DType::kUint8;
 
-  /// By channel, and readable for a vector past the last. A sum becomes float(sum + offset) * scale + bias.
+  /// By channel, and readable for a vector past the last. A sum starts at its offset, and becomes
+  /// float(sum) * scale + bias.
   const int32_t* offsets = nullptr;
   const float* scales = nullptr;
   const float* biases = nullptr;

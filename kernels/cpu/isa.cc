@@ -32,6 +32,14 @@ std::vector<Isa> supported_isas() {
   return isas;
 }
 
+bool multiplies_bfloats([[maybe_unused]] Isa isa) {
+#if defined(__x86_64__)
+  return isa == Isa::kAvx512Vnni && __builtin_cpu_supports("avx512bf16");
+#else
+  return false;
+#endif
+}
+
 Isa choose_isa(std::string_view cap) {
   const auto* named = cap.empty() ? &kNames.back() : std::ranges::find(kNames, cap);
   if (named == kNames.end()) {

@@ -15,6 +15,9 @@ std::vector<Isa> supported_isas();
 /// The best supported one up to `cap`, a name or empty.
 Isa choose_isa(std::string_view cap);
 
+/// Whether kernels of this instruction set may multiply bfloat16 on this processor.
+bool multiplies_bfloats(Isa isa);
+
 /// Floats in a vector.
 constexpr int lanes_of(Isa isa) { return isa >= Isa::kAvx512 ? 16 : isa >= Isa::kAvx2 ? 8 : 4; }
 

@@ -1,5 +1,6 @@
 #include "core/parallel.h"
 #include "kernels/cpu/gemm.h"
+#include "kernels/cpu/simd_bfloat.h"
 #include "kernels/cpu/simd_tile.h"
 #include "kernels/cpu/simd_transpose.h"
 
@@ -103,7 +104,23 @@ void PackKernel<kTarget>::run(const WeightLayout& layout, const std::byte* weigh
   });
 }
 
+template <Isa kTarget>
+void PairKernel<kTarget>::run(const WeightLayout& layout, const float* packed, float* pairs) {
+  const int64_t columns = round_up(layout.columns, kLanes);
+  for (int64_t group = 0; group < layout.groups; ++group) {
+    for (int64_t column = 0; column < columns; column += kPanelWidth) {
+      const int64_t width = std::min(kPanelWidth, columns - column);
+      for (int64_t word = 0; word < layout.depth() / 2; ++word, packed += 2 * width, pairs += width) {
+        for (int64_t at = 0; at < width; at += kLanes) {
+          store(bfloat_pairs(load(packed + at), load(packed + width + at)), pairs + at);
+        }
+      }
+    }
+  }
+}
+
 template struct PackKernel<kIsa>;
+template struct PairKernel<kIsa>;
 
 }  // namespace infer::cpu
 HWY_AFTER_NAMESPACE();

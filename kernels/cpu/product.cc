@@ -14,9 +14,9 @@ constexpr int64_t kWorkWorthAThread = 8192;
 
 }  // namespace
 
-Schedule::Schedule(const Product& product, Isa isa, int threads)
+Schedule::Schedule(const Product& product, Isa isa, int64_t task_width, int threads)
     : row_count(product.rows.count()),
-      width(panel_width(isa)),
+      width(task_width),
       panels_per_group(ceil_div(product.columns, width)),
       panels(panels_per_group * product.groups) {
   const int64_t cache = l2_cache_bytes();
@@ -39,7 +39,7 @@ Schedule::Schedule(const Product& product, Isa isa, int threads)
   while (threads > 1 && !is_balanced() && row_count / (blocks + 1) >= kRowQuantum / 2) ++blocks;
 
   // A few rows are bound by loading the weights, which takes as long as about four multiply-adds.
-  const int64_t task_work = std::max<int64_t>(row_count / blocks, 4) * depth * panel_vectors(isa);
+  const int64_t task_work = std::max<int64_t>(row_count / blocks, 4) * depth * width / lanes_of(isa);
   grain = ceil_div(kWorkWorthAThread, task_work);
 }
 

@@ -2,13 +2,13 @@
 
 #include <array>
 #include <cstdint>
-#include <vector>
+#include <span>
 
 #include "core/shape.h"
 #include "kernels/cpu/isa.h"
 
 // The geometry that matrix products and convolutions share, in float32 and in int8. Depth is counted in 32-bit words,
-// each of which holds one float, two 16-bit integers or four bytes.
+// each of which holds one float, two 16-bit numbers or four bytes.
 namespace infer::cpu {
 
 /// The vectors across a register tile: four where there are 32 registers, else two.
@@ -20,6 +20,18 @@ constexpr int panel_vectors([[maybe_unused]] Isa isa) {
 #endif
 }
 constexpr int64_t panel_width(Isa isa) { return int64_t{panel_vectors(isa)} * lanes_of(isa); }
+
+/// The form in which a product reads its left operand.
+enum class Operand : uint8_t {
+  kFloats,
+  kBfloats,
+  kBytes,   ///< Levels counted from the lowest, so unsigned.
+  kShorts,  ///< 16-bit steps from the zero point.
+};
+
+constexpr int64_t size_of(Operand operand) {
+  return operand == Operand::kFloats ? 4 : operand == Operand::kBytes ? 1 : 2;
+}
 
 /// Where the rows of the left operand start: a row's number is split into four indices, the last the fastest.
 struct RowMap {
@@ -36,14 +48,28 @@ struct RowMap {
 /// The right operand is packed as [group][panel][tap][depth][column]. A group's last panel is narrower if fewer
 /// vectors hold its columns.
 struct Product {
+  static constexpr std::array<int64_t, 1> kOneTap = {0};
+
+  Operand operand = Operand::kFloats;
   RowMap rows;
-  std::vector<int64_t> taps = {0};  ///< In bytes from a row's start.
+  std::span<const int64_t> taps = kOneTap;  ///< In bytes from a row's start.
   int64_t depth = 0;
   int64_t columns = 0;  ///< Of each group.
   int64_t groups = 1;
   int64_t group_stride = 0;  ///< In bytes from one group's part of a row to the next.
 
   int64_t total_depth() const { return std::ssize(taps) * depth; }
+};
+
+/// A matrix times one packed panel of up to panel_width() columns, on the calling thread.
+struct PanelProduct {
+  const void* a;
+  int64_t pitch;  ///< In words, like the depth.
+  int64_t rows;
+  int64_t depth;
+  const void* panel;  ///< [depth][columns, rounded up to whole vectors]
+  int64_t columns;
+  bool prefetch;  ///< Whether to fetch what follows the panel meanwhile.
 };
 
 constexpr int64_t packed_words(Isa isa, int64_t groups, int64_t columns, int64_t total_depth) {
@@ -71,9 +97,9 @@ struct WeightLayout {
   int64_t depth() const { return channels * taps; }
 };
 
-/// How a product is cut into tasks, each one block of rows by one panel.
+/// How a product is cut into tasks, each one block of rows by `task_width` columns, which are whole panels.
 struct Schedule {
-  Schedule(const Product& product, Isa isa, int threads);
+  Schedule(const Product& product, Isa isa, int64_t task_width, int threads);
 
   struct Task {
     int64_t first_row;

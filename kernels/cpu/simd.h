@@ -65,6 +65,16 @@ HWY_INLINE void store_first(hn::Vec<Tag> values, Tag tag, hn::TFromD<Tag>* to, i
 HWY_INLINE Floats load(const float* from, int64_t count) { return load_first(FloatTag(), from, count); }
 HWY_INLINE void store(Floats values, float* to, int64_t count) { store_first(values, FloatTag(), to, count); }
 
+/// Asks for a line that will be written. On x86 the builtin would only share it, and the store would then have to take
+/// it from the core that last read it.
+HWY_INLINE void prefetch_for_store(const void* line) {
+#if HWY_ARCH_X86
+  asm("prefetchw %a0" : : "p"(line));
+#else
+  __builtin_prefetch(line, 1);
+#endif
+}
+
 /// Calls `body(first, count)` for each vector of `size` elements. In all calls but the last, count is the constant
 /// kLanes, which removes the test from load() and store().
 template <class Body>

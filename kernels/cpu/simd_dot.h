@@ -1,6 +1,6 @@
 #pragma once
 
-// The multiply-adds of the register tile. Highway has neither integer one in a form that keeps a lane's products
+// The multiply-adds of the register tile. Highway has none of the narrow ones in a form that keeps a lane's products
 // together.
 
 #include "kernels/cpu/simd.h"
@@ -14,6 +14,18 @@ struct FloatDot {
   using Vector = Floats;
   static HWY_INLINE Floats multiply_add(Floats a, Floats b, Floats sum) { return hn::MulAdd(a, b, sum); }
 };
+
+#if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX3
+/// Adds the two products of each lane's bfloat16 halves. In assembly for the same reason as ByteDot.
+struct BfloatDot : FloatDot {
+  static HWY_INLINE Floats multiply_add(Floats a, Floats b, Floats sum) {
+    asm("vdpbf16ps %2, %1, %0" : "+v"(sum.raw) : "v"(a.raw), "v"(b.raw));
+    return sum;
+  }
+};
+#else
+using BfloatDot = FloatDot;  // Never chosen: see multiplies_bfloats().
+#endif
 
 /// Adds the two products of each lane's 16-bit halves.
 struct ShortDot {
@@ -37,6 +49,36 @@ struct ShortDot {
   }
 };
 
+#if HWY_ARCH_X86
+/// Like ByteDot without VNNI. Pairs of products pass through 16 bits, so `b` must lie between -64 and 64.
+struct SmallByteDot {
+  using Word = int32_t;
+  using Vector = Ints;
+
+  static HWY_INLINE Ints multiply_add(Ints a, Ints b, Ints sum) {
+    // In memory, since the tile leaves no register.
+    alignas(64) static constexpr auto kOnes = [] {
+      std::array<int16_t, 2 * kLanes> ones{};
+      ones.fill(1);
+      return ones;
+    }();
+    Ints products = a;
+    if constexpr (kIsa == Isa::kPortable) {
+      asm("pmaddubsw %2, %1\n\tpmaddwd %3, %1\n\tpaddd %1, %0"
+          : "+x"(sum.raw), "+&x"(products.raw)
+          : "x"(b.raw), "m"(kOnes));
+    } else {
+      asm("vpmaddubsw %3, %2, %1\n\tvpmaddwd %4, %1, %1\n\tvpaddd %1, %0, %0"
+          : "+v"(sum.raw), "=&v"(products.raw)
+          : "v"(a.raw), "v"(b.raw), "m"(kOnes));
+    }
+    return sum;
+  }
+};
+#else
+using SmallByteDot = ShortDot;  // Never chosen: see multiplies_small_bytes().
+#endif
+
 #if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX2
 /// Adds the four products of each lane's bytes, unsigned in `a` and signed in `b`. Written in assembly, so that the
 /// rest of the file needs no VNNI and runs on processors without it.
@@ -54,7 +96,7 @@ struct ByteDot {
   }
 };
 #else
-using ByteDot = ShortDot;  // Never chosen: see multiplies_bytes().
+using ByteDot = ShortDot;       // Never chosen: see multiplies_bytes().
 #endif
 
 }  // namespace HWY_NAMESPACE

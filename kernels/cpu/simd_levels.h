@@ -12,6 +12,8 @@ inline namespace HWY_NAMESPACE {
 inline constexpr int64_t kByteLanes = 4 * kLanes;
 using ByteTag = hn::FixedTag<uint8_t, kByteLanes>;
 using Bytes = hn::Vec<ByteTag>;
+using ShortTag = hn::Repartition<int16_t, IntTag>;
+using Shorts = hn::Vec<ShortTag>;
 /// One byte for each lane of Floats.
 using LevelTag = hn::Rebind<uint8_t, IntTag>;
 
@@ -45,6 +47,22 @@ class StepReader {
   Floats origin_;
 };
 
+/// Reads level - zero point in 16 bits.
+class ShortStepReader {
+ public:
+  HWY_INLINE explicit ShortStepReader(const Quantization& quantization)
+      : sign_(hn::Set(ShortTag(), static_cast<int16_t>(sign_bit_of(quantization)))),
+        zero_(hn::Set(ShortTag(), static_cast<int16_t>(quantization.zero_point - quantization.lowest()))) {}
+
+  HWY_INLINE Shorts operator()(const uint8_t* from, int64_t count) const {
+    return (hn::PromoteTo(ShortTag(), load_first(hn::Rebind<uint8_t, ShortTag>(), from, count)) ^ sign_) - zero_;
+  }
+
+ private:
+  Shorts sign_;
+  Shorts zero_;
+};
+
 /// Quantization::from_steps, followed by a clamp to the levels from `low` to `high`.
 class StepWriter {
  public:
@@ -70,6 +88,59 @@ class StepWriter {
   Floats low_;
   Floats high_;
   Ints zero_point_;
+};
+
+using Quad = std::array<Floats, 4>;
+
+/// StepWriter for four vectors at once, which share the narrowing and most of the clamp.
+class QuadPacker {
+ public:
+  HWY_INLINE explicit QuadPacker(const Quantization& levels, int32_t low = -128, int32_t high = 255)
+      : high_(splat(static_cast<float>(std::clamp(high, levels.lowest(), levels.highest()) - levels.zero_point))),
+        zero_(hn::Set(ShortTag(), static_cast<int16_t>(levels.zero_point - levels.lowest()))),
+        low_(hn::Set(ByteTag(), static_cast<uint8_t>(std::clamp(std::min(low, high) - levels.lowest(), 0, 255)))),
+        sign_(hn::Set(ByteTag(), static_cast<uint8_t>(sign_bit_of(levels)))) {}
+
+  HWY_INLINE Bytes operator()(const Quad& steps) const {
+    const Shorts first = hn::SaturatedAdd(narrow(nearest(steps[0]), nearest(steps[1])), zero_);
+    const Shorts second = hn::SaturatedAdd(narrow(nearest(steps[2]), nearest(steps[3])), zero_);
+    return hn::Max(narrow(first, second), low_) ^ sign_;
+  }
+
+ private:
+  // Narrowing saturates. x86 narrows within 128-bit blocks, so the last step puts those in order; and it converts NaN,
+  // like all that is too low, to the lowest integer.
+#if HWY_ARCH_X86
+  static HWY_INLINE Shorts narrow(Ints a, Ints b) { return hn::ReorderDemote2To(ShortTag(), a, b); }
+#endif
+#if HWY_TARGET == HWY_AVX3
+  HWY_INLINE Ints nearest(Floats steps) const { return {_mm512_maskz_cvtps_epi32(0xFFFF, hn::Min(high_, steps).raw)}; }
+  static HWY_INLINE Bytes narrow(Shorts a, Shorts b) {
+    const __m512i order = _mm512_setr_epi32(0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15);
+    return {_mm512_maskz_permutexvar_epi32(0xFFFF, order, _mm512_packus_epi16(a.raw, b.raw))};
+  }
+#elif HWY_TARGET == HWY_AVX2
+  HWY_INLINE Ints nearest(Floats steps) const { return {_mm256_cvtps_epi32(hn::Min(high_, steps).raw)}; }
+  static HWY_INLINE Bytes narrow(Shorts a, Shorts b) {
+    return {_mm256_permutevar8x32_epi32(_mm256_packus_epi16(a.raw, b.raw), _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7))};
+  }
+#elif HWY_ARCH_X86
+  HWY_INLINE Ints nearest(Floats steps) const { return {_mm_cvtps_epi32(hn::Min(high_, steps).raw)}; }
+  static HWY_INLINE Bytes narrow(Shorts a, Shorts b) { return {_mm_packus_epi16(a.raw, b.raw)}; }
+#else
+  HWY_INLINE Ints nearest(Floats steps) const { return hn::NearestInt(hn::Min(hn::Max(steps, splat(-256.0F)), high_)); }
+  static HWY_INLINE Shorts narrow(Ints a, Ints b) {
+    return hn::Combine(ShortTag(), hn::DemoteTo(hn::Half<ShortTag>(), b), hn::DemoteTo(hn::Half<ShortTag>(), a));
+  }
+  static HWY_INLINE Bytes narrow(Shorts a, Shorts b) {
+    return hn::Combine(ByteTag(), hn::DemoteTo(hn::Half<ByteTag>(), b), hn::DemoteTo(hn::Half<ByteTag>(), a));
+  }
+#endif
+
+  Floats high_;
+  Shorts zero_;
+  Bytes low_;
+  Bytes sign_;
 };
 
 }  // namespace HWY_NAMESPACE

@@ -54,9 +54,31 @@ HWY_INLINE Floats exp(Floats x) {
   return hn::IfThenZeroElse(x < splat(kLowest), twice * power);
 }
 
+inline constexpr float kLog2E = 1.44269504F;
+
+/// 2^x for x up to 128, in two thirds of exp's operations. Zero from -126.5 down.
+template <Fma kFma = Fma::kFused>
+HWY_INLINE Floats exp2(Floats x) {
+  constexpr float kRounder = 0x1.8p23F + 127;
+  const Floats bounded = at_least(x, splat(-127.0F));
+  const Floats shifted = bounded + splat(kRounder);
+  const Floats fraction = bounded - (shifted - splat(kRounder));
+  return polynomial<kFma>(fraction, 1.32647274e-3F, 9.67151297e-3F, 5.55073375e-2F, 0.240222421F, 0.693146978F, 1.0F) *
+         hn::BitCast(FloatTag(), hn::ShiftLeft<23>(hn::BitCast(IntTag(), shifted)));
+}
+
+/// exp(x) for x up to 0, as a weight beside exp(0): its error is small against 1, not against itself.
+HWY_INLINE Floats decay(Floats x) { return exp2(x * splat(kLog2E)); }
+
+/// x / (1 + 2^power)
+template <Fma kFma>
+HWY_INLINE Floats damped(Floats x, Floats power) {
+  return x / (splat(1.0F) + exp2<kFma>(at_most(power, splat(128.0F))));
+}
+
 template <Fma kFma = Fma::kFused>
 HWY_INLINE Floats sigmoid(Floats x) {
-  return splat(1.0F) / (splat(1.0F) + exp<kFma>(hn::Neg(x)));
+  return damped<kFma>(splat(1.0F), x * splat(-kLog2E));
 }
 
 template <Fma kFma = Fma::kFused>
@@ -64,8 +86,8 @@ HWY_INLINE Floats tanh(Floats x) {
   // Near zero the exponential form cancels, and the Taylor series needs few terms.
   const Floats square = x * x;
   const Floats series = x * polynomial<kFma>(square, 62.0F / 2835, -17.0F / 315, 2.0F / 15, -1.0F / 3, 1.0F);
-  const Floats decay = exp<kFma>(splat(-2.0F) * hn::Abs(x));
-  const Floats ratio = hn::CopySignToAbs((splat(1.0F) - decay) / (splat(1.0F) + decay), x);
+  const Floats rest = exp2<kFma>(splat(-2 * kLog2E) * hn::Abs(x));
+  const Floats ratio = hn::CopySignToAbs((splat(1.0F) - rest) / (splat(1.0F) + rest), x);
   return hn::IfThenElse(square < splat(0.09F), series, ratio);
 }
 
@@ -74,8 +96,8 @@ template <Fma kFma = Fma::kFused>
 HWY_INLINE Floats normal_tail(Floats x) {
   // Its logarithm is smooth enough for one minimax polynomial.
   const Floats t = at_most(hn::Abs(x), splat(14.0F));
-  return exp<kFma>(polynomial<kFma>(t, -1.57754862e-6F, 2.28521665e-5F, -1.09019996e-4F, -1.40340178e-4F,
-                                    4.95098733e-3F, -3.6422404e-2F, -0.318288377F, -0.79788653F, -0.693147152F));
+  return exp2<kFma>(polynomial<kFma>(t, -2.27592157e-06F, 3.29687073e-05F, -0.000157282608F, -0.000202468079F,
+                                     0.00714276487F, -0.0525464216F, -0.459193063F, -1.15110694F, -1.0F));
 }
 
 /// Calls `visit` with the activation as a function of a vector, so that the choice is made outside the hot loop.
@@ -95,7 +117,7 @@ HWY_INLINE void visit_activation(const Activation& activation, const Visitor& vi
     case kTanh: return visit([](Floats x) INFER_INLINE { return tanh<kFma>(x); });
     case kHardSigmoid: return visit(gate);
     case kHardSwish: return visit([=](Floats x) INFER_INLINE { return x * gate(x); });
-    case kSilu: return visit([=](Floats x) INFER_INLINE { return x / (splat(1.0F) + exp<kFma>(x * splat(-alpha))); });
+    case kSilu: return visit([=](Floats x) INFER_INLINE { return damped<kFma>(x, x * splat(-kLog2E * alpha)); });
     case kGelu:
       return visit([](Floats x) INFER_INLINE {
         const Floats tail = normal_tail<kFma>(x);
@@ -104,7 +126,7 @@ HWY_INLINE void visit_activation(const Activation& activation, const Visitor& vi
     case kGeluTanh:
       // (1 + tanh(u)) / 2 is sigmoid(2u).
       return visit([](Floats x) INFER_INLINE {
-        return x / (splat(1.0F) + exp<kFma>(x * polynomial<kFma>(x * x, -0.0713548163F, -1.59576912F)));
+        return damped<kFma>(x, x * polynomial<kFma>(x * x, -0.0713548163F * kLog2E, -1.59576912F * kLog2E));
       });
   }
 }

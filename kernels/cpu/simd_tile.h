@@ -17,7 +17,7 @@ inline constexpr int kMaxTileRows = 8;
 inline constexpr int64_t kCacheLine = 64;
 
 /// A narrower tile has registers for more rows, and needs them to hide its loads.
-constexpr int tile_rows(int vectors) { return vectors == kPanelVectors ? 6 : kMaxTileRows; }
+constexpr int tile_rows(int vectors) { return vectors >= kPanelVectors ? 6 : kMaxTileRows; }
 
 struct Tile {
   std::array<const std::byte*, kMaxTileRows> rows;
@@ -118,6 +118,13 @@ HWY_INLINE void for_each_tile(Tile& tile, RowCursor cursor, int64_t count, int64
     first += rows;
     tile.prefetch += steps * tile.prefetch_step;
   }
+}
+
+HWY_INLINE Tile tile_of(const PanelProduct& product) {
+  return {.taps = Product::kOneTap.data(),
+          .tap_count = 1,
+          .depth = product.depth,
+          .weights = static_cast<const std::byte*>(product.panel)};
 }
 
 /// Where the packed weights of a task start.

@@ -40,6 +40,21 @@ void transpose_words(const std::byte* from, std::byte* to, Axis rows, Axis colum
   }
 }
 
+// Three planes of a picture become its pixels.
+template <class T>
+void interleave_planes(const std::byte* from, std::byte* to, Axis rows, Axis columns) {
+  const hn::Repartition<T, FloatTag> tag;
+  constexpr auto kWidth = static_cast<int64_t>(hn::MaxLanes(tag));
+  const auto plane = [&](int index, int64_t at) INFER_INLINE {
+    return hn::LoadU(tag, reinterpret_cast<const T*>(from + index * columns.from) + at);
+  };
+  // The last vector overlaps the one before it.
+  for (int64_t row = 0; row < rows.size; row += kWidth) {
+    const int64_t at = std::min(row, rows.size - kWidth);
+    hn::StoreInterleaved3(plane(0, at), plane(1, at), plane(2, at), tag, reinterpret_cast<T*>(to) + 3 * at);
+  }
+}
+
 template <int kSize>
 void copy_elements(const std::byte* from, std::byte* to, Axis rows, Axis columns) {
   // The longer loop goes inside; a block is small enough for either order to stay in cache.
@@ -54,12 +69,17 @@ void copy_elements(const std::byte* from, std::byte* to, Axis rows, Axis columns
   }
 }
 
-BlockCopy choose_block_copy(const StridedCopy& copy) {
+BlockCopy choose_block_copy(const StridedCopy& copy, int64_t rows) {
   const int size = copy.element_size;
   const bool contiguous_target = copy.columns.to == size;
   if (contiguous_target && copy.columns.from == size && copy.columns.size > 4) return copy_rows;
   if (contiguous_target && size == 4 && copy.rows.from == 4 && std::min(copy.rows.size, copy.columns.size) > 4) {
     return transpose_words;
+  }
+  if (contiguous_target && copy.columns.size == 3 && copy.rows.from == size && copy.rows.to == 3 * copy.columns.to &&
+      rows * size >= 4 * kLanes) {
+    if (size == 1) return interleave_planes<uint8_t>;
+    if (size == 4) return interleave_planes<uint32_t>;
   }
   switch (size) {
     case 1: return copy_elements<1>;
@@ -75,12 +95,13 @@ BlockCopy choose_block_copy(const StridedCopy& copy) {
 template <Isa kTarget>
 void StridedCopyKernel<kTarget>::run(const StridedCopy& copy, const std::byte* from, std::byte* to) {
   constexpr int64_t kBlockElements = 4096;
-  const BlockCopy copy_block = choose_block_copy(copy);
   const bool transposes = copy.columns.from != copy.element_size && copy.rows.size > 1;
   const int64_t width = std::min(copy.columns.size, transposes ? kBlockElements / kLanes : kBlockElements);
   const int64_t height = std::min(copy.rows.size, round_up(kBlockElements / width, transposes ? kLanes : 1));
   const int64_t across = ceil_div(copy.columns.size, width);
   const int64_t down = ceil_div(copy.rows.size, height);
+  const BlockCopy copy_block = choose_block_copy(copy, height);
+  const BlockCopy copy_last_block = choose_block_copy(copy, copy.rows.size - (down - 1) * height);
   int64_t blocks = across * down;
   for (const Axis& axis : copy.planes) blocks *= axis.size;
 
@@ -95,8 +116,9 @@ void StridedCopyKernel<kTarget>::run(const StridedCopy& copy, const std::byte* f
         source += plane % axis->size * axis->from;
         target += plane % axis->size * axis->to;
       }
-      copy_block(source, target, {std::min(height, copy.rows.size - row), copy.rows.from, copy.rows.to},
-                 {std::min(width, copy.columns.size - column), copy.columns.from, copy.columns.to});
+      (row + height < copy.rows.size ? copy_block : copy_last_block)(
+          source, target, {std::min(height, copy.rows.size - row), copy.rows.from, copy.rows.to},
+          {std::min(width, copy.columns.size - column), copy.columns.from, copy.columns.to});
     }
   });
 }

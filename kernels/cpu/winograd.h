@@ -9,15 +9,15 @@
 namespace infer::cpu {
 
 /// A 3x3 convolution with unit strides as Winograd's F(m x m, 3 x 3): (m + 2)^2 products for m^2 outputs rather than
-/// 9 m^2, at the price of weights that many ninths as large.
+/// 9 m^2, at the price of weights that many ninths as large. The operands are Operand::kFloats or kShorts.
 struct Winograd {
-  Winograd(const Images& input, int64_t output_channels, int outputs_per_tile, Isa isa, int team);
+  Winograd(const Images& input, int64_t output_channels, int outputs_per_tile, Operand operand, Isa isa, int team);
 
   int64_t positions() const { return int64_t{side + 2} * (side + 2); }
-  /// Floats from one position's matrix to the next. The odd line keeps the matrices out of each other's cache sets.
+  /// Words from one position's matrix to the next. The odd line keeps the matrices out of each other's cache sets.
   int64_t input_stride() const { return block_tiles * input_pitch + 16; }
   int64_t sums_stride() const { return block_tiles * width + 16; }
-  int64_t scratch_floats() const {
+  int64_t scratch_words() const {
     return positions() * ((shares_input ? blocks : threads) * input_stride() + threads * sums_stride());
   }
 
@@ -26,6 +26,7 @@ struct Winograd {
   int side;  ///< m: 2 or 4.
   int threads;
   int64_t width;  ///< Of a panel.
+  int64_t depth;  ///< The words that hold the input's channels.
   int64_t input_pitch;
   int64_t tiles_down;
   int64_t tiles_across;
@@ -38,7 +39,7 @@ struct Winograd {
 };
 
 /// The side of the quickest tile for this convolution, or 0 if the direct one is quicker.
-int choose_winograd_side(const Images& images, int64_t columns, Isa isa);
+int choose_winograd_side(const Images& images, int64_t columns, Operand operand, Isa isa);
 
 /// Like PackKernel, but transforms each filter, and packs as [panel][position][channel][column].
 template <Isa>

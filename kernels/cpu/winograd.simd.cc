@@ -3,8 +3,8 @@
 #include "core/parallel.h"
 #include "kernels/cpu/gemm.h"
 #include "kernels/cpu/simd_math.h"
-#include "kernels/cpu/simd_tile.h"
 #include "kernels/cpu/simd_transpose.h"
+#include "kernels/cpu/simd_winograd.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace infer::cpu {
@@ -69,71 +69,11 @@ struct Transforms<4> {
   }
 };
 
-// Applies a transform along both axes of what `read(row, column)` gives, and calls `write(row, column, value)`.
-template <int kIn, int kOut, class Transform, class Read, class Write>
-HWY_INLINE void transform_square(const Transform& transform, const Read& read, const Write& write) {
-  std::array<Line<kOut>, kIn> half;
-  unroll<kIn>([&](auto row) INFER_INLINE {
-    Line<kIn> line;
-    unroll<kIn>([&](auto column) INFER_INLINE { line[column] = read(row, column); });
-    half[row] = transform(line);
-  });
-  unroll<kOut>([&](auto column) INFER_INLINE {
-    Line<kIn> line;
-    unroll<kIn>([&](auto row) INFER_INLINE { line[row] = half[row][column]; });
-    const Line<kOut> result = transform(line);
-    unroll<kOut>([&](auto row) INFER_INLINE { write(row, column, result[row]); });
-  });
-}
-
-struct TilePlace {
-  int64_t image;
-  int64_t y;  // Of the tile's first output.
-  int64_t x;
-};
-
-HWY_INLINE TilePlace place_of(const Winograd& plan, int64_t tile) {
-  const int64_t line = tile / plan.tiles_across;
-  return {line / plan.tiles_down, line % plan.tiles_down * plan.side, tile % plan.tiles_across * plan.side};
-}
-
 template <int kSide>
 void transform_input(const Winograd& plan, const float* x, int64_t tile, float* to) {
-  constexpr int kSpan = kSide + 2;
-  const Images& images = plan.images;
-  const TilePlace place = place_of(plan, tile);
-  const int64_t top = images.y().source(place.y, 0);
-  const int64_t left = images.x().source(place.x, 0);
-  const int64_t pitch = images.pitch;
-  const int64_t line_pitch = images.x().input * pitch;
-  const int64_t corner = (place.image * images.y().input + top) * line_pitch + left * pitch;
-  const int64_t stride = plan.input_stride();
-  const int64_t channels = images.channels;
-  uint32_t rows_inside = 0;
-  uint32_t columns_inside = 0;
-  for (int at = 0; at < kSpan; ++at) {
-    rows_inside |= (images.y().inside(top + at) ? 1U : 0U) << at;
-    columns_inside |= (images.x().inside(left + at) ? 1U : 0U) << at;
-  }
-  const auto transform = [&](int64_t channel, const auto& read) INFER_INLINE {
-    transform_square<kSpan, kSpan>([](const Line<kSpan>& line) INFER_INLINE { return Transforms<kSide>::input(line); },
-                                   [&](int row, int column) INFER_INLINE {
-                                     return read(row, column, corner + row * line_pitch + column * pitch + channel);
-                                   },
-                                   [&](int row, int column, Floats value)
-                                       INFER_INLINE { store(value, to + (row * kSpan + column) * stride + channel); });
-  };
-  int64_t channel = 0;
-  if ((rows_inside & columns_inside) == (1U << kSpan) - 1) {
-    for (; channel + kLanes <= channels; channel += kLanes) {
-      transform(channel, [&](int, int, int64_t at) INFER_INLINE { return load(x + at); });
-    }
-  }
-  for (; channel < channels; channel += kLanes) {
-    transform(channel, [&](int row, int column, int64_t at) INFER_INLINE {
-      return (rows_inside >> row & columns_inside >> column & 1) != 0 ? load(x + at, channels - channel) : splat(0.0F);
-    });
-  }
+  transform_tile<kSide>(
+      plan, tile, FloatTag(), [](const Line<kSide + 2>& line) INFER_INLINE { return Transforms<kSide>::input(line); },
+      [=](int64_t at, int64_t count) INFER_INLINE { return load(x + at, count); }, to);
 }
 
 // `results` start at the panel's first channel.
@@ -151,7 +91,7 @@ void transform_output(const Winograd& plan, const float* sums, int64_t tile, int
   const int64_t stride = plan.sums_stride();
   const auto transform = [&](int64_t channel, int64_t count, bool whole) INFER_INLINE {
     const Floats bias = corner.bias != nullptr ? load(corner.bias + channel, count) : splat(0.0F);
-    transform_square<kSpan, kSide>(
+    transform_square<kSpan>(
         [](const Line<kSpan>& line) INFER_INLINE { return Transforms<kSide>::output(line); },
         [&](int row, int column) INFER_INLINE { return load(sums + (row * kSpan + column) * stride + channel); },
         [&](int row, int column, Floats value) INFER_INLINE {
@@ -176,52 +116,16 @@ void transform_output(const Winograd& plan, const float* sums, int64_t tile, int
 template <int kSide>
 void convolve(const Winograd& plan, const float* x, const float* transformed, float* scratch,
               const FloatResults& results) {
-  const int64_t channels = plan.images.channels;
-  const int64_t block_floats = plan.positions() * plan.input_stride();
-  float* inputs = scratch + plan.threads * plan.positions() * plan.sums_stride();
-  const auto tiles_in = [&](int64_t block) {
-    return std::min(plan.block_tiles, plan.tiles - block * plan.block_tiles);
-  };
-
-  const auto finish_panel = [&](int64_t block, int64_t column, const float* input) {
-    float* sums = scratch + thread_index() * plan.positions() * plan.sums_stride();
-    const int64_t columns = std::min(kPanelWidth, plan.columns - column);
-    const int64_t width = round_up(columns, kLanes);
-    const float* panel = transformed + column * plan.positions() * channels;
-    for (int64_t position = 0; position < plan.positions(); ++position) {
-      GemmPanelKernel<kIsa>::run({input + position * plan.input_stride(), plan.input_pitch, tiles_in(block), channels,
-                                  panel + position * channels * width, width, true},
-                                 {.y = sums + position * plan.sums_stride(), .pitch = kPanelWidth});
-    }
-    for (int64_t tile = 0; tile < tiles_in(block); ++tile) {
-      transform_output<kSide>(plan, sums + tile * kPanelWidth, block * plan.block_tiles + tile, columns,
-                              results.from(0, column));
-    }
-  };
-
-  if (!plan.shares_input) {
-    return parallel_for(plan.blocks, 1, [&](int64_t begin, int64_t end) {
-      float* input = inputs + thread_index() * block_floats;
-      for (int64_t block = begin; block < end; ++block) {
-        for (int64_t tile = 0; tile < tiles_in(block); ++tile) {
-          transform_input<kSide>(plan, x, block * plan.block_tiles + tile, input + tile * plan.input_pitch);
+  convolve_blocks(
+      plan, transformed, scratch, [&](int64_t tile, float* to) { transform_input<kSide>(plan, x, tile, to); },
+      [](const PanelProduct& product, float* sums) {
+        GemmPanelKernel<kIsa>::run(product, {.y = sums, .pitch = kPanelWidth});
+      },
+      [&](const float* sums, int64_t first_tile, int64_t tiles, int64_t column, int64_t columns) {
+        for (int64_t tile = 0; tile < tiles; ++tile) {
+          transform_output<kSide>(plan, sums + tile * kPanelWidth, first_tile + tile, columns, results.from(0, column));
         }
-        for (int64_t column = 0; column < plan.columns; column += kPanelWidth) finish_panel(block, column, input);
-      }
-    });
-  }
-  parallel_for(plan.tiles, grain_for(plan.positions() * channels), [&](int64_t begin, int64_t end) {
-    for (int64_t tile = begin; tile < end; ++tile) {
-      transform_input<kSide>(
-          plan, x, tile, inputs + tile / plan.block_tiles * block_floats + tile % plan.block_tiles * plan.input_pitch);
-    }
-  });
-  parallel_for(plan.blocks * ceil_div(plan.columns, kPanelWidth), 1, [&](int64_t begin, int64_t end) {
-    for (int64_t task = begin; task < end; ++task) {
-      const int64_t block = task % plan.blocks;
-      finish_panel(block, task / plan.blocks * kPanelWidth, inputs + block * block_floats);
-    }
-  });
+      });
 }
 
 // Transforms the filters of one vector of columns.
@@ -243,14 +147,14 @@ void transform_weights(const WeightLayout& layout, int64_t column, const std::by
           load_transposed(weights + column * pitch + 4 * (9 * first + at), pitch, columns, 9 * channels - at);
     }
     for (int64_t channel = 0; channel < channels; ++channel) {
-      transform_square<3, kSpan>([](const Line<3>& line) INFER_INLINE { return Transforms<kSide>::weights(line); },
-                                 [&](int y, int x) INFER_INLINE {
-                                   const int64_t at = 9 * channel + 3 * y + x;
-                                   return filters[at / kLanes][at % kLanes] * scale;
-                                 },
-                                 [&](int y, int x, Floats value) INFER_INLINE {
-                                   store(value, strip + ((y * kSpan + x) * layout.channels + first + channel) * width);
-                                 });
+      transform_square<3>([](const Line<3>& line) INFER_INLINE { return Transforms<kSide>::weights(line); },
+                          [&](int y, int x) INFER_INLINE {
+                            const int64_t at = 9 * channel + 3 * y + x;
+                            return filters[at / kLanes][at % kLanes] * scale;
+                          },
+                          [&](int y, int x, Floats value) INFER_INLINE {
+                            store(value, strip + ((y * kSpan + x) * layout.channels + first + channel) * width);
+                          });
     }
   }
 }

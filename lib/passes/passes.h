@@ -22,5 +22,6 @@ void fuse_matrix_products(Rewriter& rewriter);
 void fuse_conv_padding(Rewriter& rewriter);
 void find_scale_shifts(Rewriter& rewriter);
 void fuse_epilogues(Rewriter& rewriter);
+void pool_early(Rewriter& rewriter);
 
 }  // namespace infer

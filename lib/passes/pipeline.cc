@@ -47,6 +47,7 @@ constexpr auto kPasses = std::to_array<Pass>({
     {"conv-padding", fuse_conv_padding},
     {"scale-shifts", find_scale_shifts},
     {"epilogues", fuse_epilogues},
+    {"early-pools", pool_early},
     {"int8-late-epilogues", finish_products},
     {"int8-float-layers", explain_float_layers},
 });

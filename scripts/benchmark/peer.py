@@ -4,6 +4,7 @@
 import argparse
 import importlib
 import json
+import os
 import statistics
 import sys
 import time
@@ -69,6 +70,7 @@ def measure(peer: str, case: Path, threads: int, seconds: float) -> dict[str, fl
     """Gives no figures for a wrong result."""
     module, open_model = PEERS[peer]
     sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]  # Keeps OpenVINO from reporting its use.
+    os.environ["ORT_DISABLE_TELEMETRY"] = "1"
     library = importlib.import_module(module)
     stored = [onnx.load_tensor(path) for path in sorted(case.glob("test_data_set_0/input_*.pb"))]
     inputs = {tensor.name: onnx.numpy_helper.to_array(tensor).copy() for tensor in stored}

@@ -6,6 +6,9 @@
 #include <array>
 #include <cmath>
 
+#include "api/internals.h"
+#include "kernels/cpu/integer_gemm.h"
+#include "layers/gemm.h"
 #include "layers/integer_product.h"
 #include "layers/movement.h"
 #include "tests/support/harness.h"
@@ -57,7 +60,9 @@ GraphBuilder convolution(const Geometry& geometry, const Activation& activation,
   return g;
 }
 
-bool uses(const GraphBuilder& g, std::string_view kernel) { return std::ranges::count(kernels_used(g), kernel) != 0; }
+bool uses(const GraphBuilder& g, std::string_view kernel, const SessionOptions& options = {}) {
+  return std::ranges::count(kernels_used(g, options), kernel) != 0;
+}
 
 IntegerProduct integer_product(GraphBuilder& g, const Geometry& geometry, DType levels, DType weights, bool centred) {
   const int64_t channels = geometry.weights[0];
@@ -139,6 +144,82 @@ TEST_CASE("integer convolutions of every geometry give the reference's bits") {
     check_against_reference(g);
     CHECK_FALSE(uses(g, "portable"));
   }
+}
+
+TEST_CASE("integer Winograd gives the reference's bits") {
+  for (const auto& [geometry, kernel] :
+       {std::pair<Geometry, std::string_view>{{{2, 35, 18, 41}, {27, 35, 3, 3}, {.pads = {1, 0, 2, 1}}},
+                                              "int8-winograd-4x4"},
+        {{{1, 130, 6, 5}, {67, 130, 3, 3}, {.pads = {1, 1, 1, 2}}}, "int8-winograd-2x2"}}) {
+    GraphBuilder g;
+    const DType levels = geometry.x[0] == 1 ? DType::kInt8 : DType::kUint8;
+    const ConvInt8 conv{geometry.window, 1, integer_product(g, geometry, levels, DType::kUint8, false)};
+    g.output(g.add(conv, {g.input(geometry.x, levels), g.constant(geometry.weights, DType::kUint8)}));
+    CHECK(uses(g, kernel));
+    check_against_reference(g);
+  }
+}
+
+TEST_CASE("integer Winograd holds the largest operands, and leaves sums that it could not recover") {
+  // 255 * 255 * 9 * 57 is just below 2^25. Signs that follow the transform's own drive it to its extremes.
+  for (const int64_t channels : {57, 58}) {
+    GraphBuilder g;
+    const Geometry geometry{{2, channels, 18, 18}, {16, channels, 3, 3}};
+    IntegerProduct product = integer_product(g, geometry, DType::kUint8, DType::kUint8, true);
+    product.input.zero_point = 0;
+    product.weight_zero_points.assign(16, 0);
+    product.result = DType::kInt32;
+    Tensor x(DType::kUint8, geometry.x);
+    for (int64_t at = 0; at < x.size(); ++at) {
+      x.values<uint8_t>()[at] = at < x.size() / 2 || (at % 18 % 4 == 2) == (at / 18 % 18 % 4 == 2) ? 255 : 0;
+    }
+    g.output(
+        g.add(ConvInt8{{}, 1, product}, {g.input(x), g.constant(g.random(geometry.weights, DType::kUint8, 255, 255))}));
+    CHECK(uses(g, channels == 57 ? "int8-winograd-4x4" : "int8-winograd-2x2"));
+    check_against_reference(g);
+  }
+}
+
+TEST_CASE("weights multiply as bytes only where a pair of products cannot saturate") {
+  for (const int weight : {-65, -64, 64, 65}) {
+    CAPTURE(weight);
+    GraphBuilder g;
+    const Geometry geometry{{1, 12, 3, 5}, {70, 12, 1, 1}};
+    IntegerProduct product = integer_product(g, geometry, DType::kUint8, DType::kInt8, true);
+    product.result = DType::kInt32;
+    Tensor weights = g.random(geometry.weights, DType::kInt8, -64, 64);
+    std::ranges::fill(weights.values<int8_t>().last(2), weight);
+    g.output(
+        g.add(ConvInt8{{}, 1, product}, {g.input(g.random(geometry.x, DType::kUint8, 254, 255)), g.constant(weights)}));
+    CHECK(uses(g, "int8-gemm-7-bit", {.isa = "portable"}) == (cpu::multiplies_small_bytes() && std::abs(weight) == 64));
+    check_against_reference(g);
+  }
+}
+
+TEST_CASE("bfloat16 products are those of the rounded operands") {
+  const SessionOptions options{.precision = Precision::kBf16};
+  const auto rounded = [](const Tensor& values) {
+    return from_vector(DType::kFloat32, values.shape(),
+                       to_vector<double>(from_vector(DType::kBfloat16, values.shape(), to_vector<double>(values))));
+  };
+  const auto build = [&](const auto& prepare) {
+    GraphBuilder g;
+    const Conv conv{{.strides = {1, 2}, .pads = {1, 0, 1, 2}}, 2, {.activation = {Kind::kRelu}}};
+    const ValueId x = g.input(prepare(g.random({2, 12, 9, 38})));
+    g.output(g.add(conv, {x, g.constant(prepare(g.random({140, 6, 3, 3}))), g.constant({140})}));
+    g.output(g.add(Gemm{}, {x, g.constant(prepare(g.random({38, 83})))}));
+    return g;
+  };
+  const GraphBuilder exact = build(rounded);
+  const GraphBuilder g = build([](const Tensor& values) { return values; });
+  const bool narrows = cpu::multiplies_bfloats(cpu::choose_isa(""));
+  CHECK(uses(g, "conv-gemm-bf16", options) == narrows);
+  CHECK(uses(g, "gemm-bf16", options) == narrows);
+  const std::vector<Value> got = Session(model_of(g.graph), options).run(g.inputs);
+  const GraphBuilder& expected = narrows ? exact : g;
+  const std::vector<Value> want = Session(model_of(expected.graph), {.backend = "ref"}).run(expected.inputs);
+  for (size_t index = 0; index < want.size(); ++index)
+    CHECK(difference(got[index].tensor(), want[index].tensor()) == "");
 }
 
 }  // namespace infer::test

@@ -69,4 +69,14 @@ TEST_CASE("generators too large to be folded") {
 }
 
 }  // namespace
+TEST_CASE("a picture's three planes become its pixels") {
+  GraphBuilder g;
+  for (const DType dtype : {DType::kFloat32, DType::kUint8}) {
+    for (const Shape& shape : {Shape{2, 3, 37, 41}, Shape{1, 3, 2, 688}, Shape{1, 3, 3, 3}}) {
+      g.output(g.add(Transpose{{0, 2, 3, 1}}, {g.input(shape, dtype)}));
+    }
+  }
+  check_against_reference(g);
+}
+
 }  // namespace infer::test

@@ -1,6 +1,9 @@
 #include "backends/cpu/execution.h"
 
 #include <algorithm>
+#include <array>
+#include <chrono>
+#include <numeric>
 
 #include "core/memory.h"
 #include "core/parallel.h"
@@ -9,6 +12,8 @@
 
 namespace infer::cpu {
 namespace {
+
+using Clock = std::chrono::steady_clock;
 
 // Below this many elements in all its tensors a run takes microseconds, and a second thread only costs.
 constexpr int64_t kElementsWorthThreads = int64_t{1} << 17;
@@ -24,6 +29,21 @@ bool is_worth_threads(const Specialization& specialization) {
 // Lets the portable evaluation read a plan's memory in place.
 Tensor borrow(const View& view, const Memory& memory) {
   return {view.dtype, view.shape, std::shared_ptr<std::byte>(std::shared_ptr<void>(), memory.at<std::byte>(view))};
+}
+
+// The steps of a chain take turns, so its time is shared out among their records as one thread spent it.
+void run_chain(const BandChain& chain, const Memory& memory, StepRecord* records) {
+  if (records == nullptr) return chain.run(memory);
+  std::array<double, BandChain::kMostSteps> seconds{};
+  std::fill_n(seconds.begin(), chain.size(), 1e-9);  // That thread may find nothing left to do.
+  Clock::time_point at = Clock::now();
+  chain.run(memory, seconds);
+  const auto per_second = (Clock::now() - at) / std::accumulate(seconds.begin(), seconds.end(), 0.0);
+  for (size_t step = 0; step < chain.size(); ++step) {
+    records[step].start = at;
+    records[step].end = at += std::chrono::duration_cast<Clock::duration>(per_second * seconds[step]);
+    if (step + 1 < chain.size() && records[step].node != records[step + 1].node) records[step].layout = "bands";
+  }
 }
 
 class CpuExecution final : public Execution {
@@ -76,16 +96,23 @@ class CpuExecution final : public Execution {
     const Memory memory(bases_.data());
     const size_t first_record = context.profile != nullptr ? add_records(plan, *context.profile) : 0;
     auto operands = plan.portable_operands.begin();
-    for (size_t index = 0; index < plan.tasks.size(); ++index) {
+    for (size_t index = 0; index < plan.tasks.size();) {
       const Plan::Task& task = plan.tasks[index];
+      StepRecord* record = context.profile != nullptr ? &(*context.profile)[first_record + index] : nullptr;
       check_deadline();
-      if (context.profile != nullptr) (*context.profile)[first_record + index].start = std::chrono::steady_clock::now();
+      if (task.chain) {
+        run_chain(*task.chain, memory, record);
+        index += task.chain->size();
+        continue;
+      }
+      if (record != nullptr) record->start = Clock::now();
       if (task.run) {
         run_step(task, memory);
       } else {
         evaluate_portably(plan, graph_.nodes[task.node], *operands++, memory, context.seed);
       }
-      if (context.profile != nullptr) (*context.profile)[first_record + index].end = std::chrono::steady_clock::now();
+      if (record != nullptr) record->end = Clock::now();
+      ++index;
     }
   }
 

@@ -1,6 +1,8 @@
 #include "backends/cpu/matrix_product.h"
 
+#include "core/memory.h"
 #include "kernels/cpu/gemm.h"
+#include "kernels/cpu/image.h"
 
 namespace infer::cpu {
 namespace {
@@ -17,9 +19,23 @@ PackedWeights::Pack packer(const WeightLayout& layout, Isa isa, std::vector<floa
 
 }  // namespace
 
+Operand float_operand(const Target& target, const WeightLayout& layout) {
+  // With fewer columns, rounding the left operand costs what the product saves.
+  constexpr int64_t kFewestColumns = 32;
+  const bool gains = multiplies_bfloats(target.isa) && layout.channels % 2 == 0 && layout.columns >= kFewestColumns;
+  return target.precision == Precision::kBf16 && gains ? Operand::kBfloats : Operand::kFloats;
+}
+
 std::shared_ptr<PackedWeights> pack_weights(const Tensor& weights, const WeightLayout& layout, Isa isa,
-                                            std::vector<float> scales) {
-  return std::make_shared<PackedWeights>(weights, packed_bytes(layout, isa), packer(layout, isa, std::move(scales)));
+                                            std::vector<float> scales, Operand operand) {
+  const int64_t bytes = packed_bytes(layout, isa);
+  PackedWeights::Pack pack = packer(layout, isa, std::move(scales));
+  if (operand == Operand::kFloats) return std::make_shared<PackedWeights>(weights, bytes, std::move(pack));
+  return std::make_shared<PackedWeights>(weights, bytes / 2, [=](const std::byte* source, std::byte* pairs) {
+    const std::shared_ptr<std::byte> floats = allocate(bytes);
+    pack(source, floats.get());
+    select<PairKernel>(isa)(layout, reinterpret_cast<const float*>(floats.get()), reinterpret_cast<float*>(pairs));
+  });
 }
 
 Weights pack_at_run_time(Planner& planner, const View& weights, const WeightLayout& layout, std::vector<float> scales) {
@@ -47,6 +63,13 @@ FloatResults BoundResults::at(const Memory& memory) const {
   return results;
 }
 
+FloatResults BoundResults::at(const Memory& memory, const Band& band, int64_t width) const {
+  FloatResults results = at(memory);
+  results.y = reinterpret_cast<float*>(band.y);
+  if (results.residual != nullptr) results.residual += band.first_output * width * results.residual_pitch;
+  return results;
+}
+
 std::optional<RowMap> rows_of(const View& view) {
   if (view.shape.back() > 1 && view.strides.back() != 1) return std::nullopt;
   RowMap map;
@@ -66,14 +89,29 @@ View left_operand(Planner& planner, size_t index) {
   return rows_of(view) ? view : planner.input(index, row_major(view.rank()));
 }
 
-void plan_product(Planner& planner, const View& a, Weights weights, const ResultViews& results) {
-  planner.step("gemm", [kernel = select<GemmKernel>(planner.target().isa),
-                        product = Product{.rows = rows_of(a).value(),
-                                          .depth = a.shape.back(),
-                                          .columns = results.y.shape[results.order.back()]},
-                        a, weights = std::move(weights), bound = BoundResults(results)](const Memory& memory) {
-    kernel(product, memory.at<float>(a), weights(memory), bound.at(memory));
+View rounded_left_operand(Planner& planner, size_t index) {
+  const Order order = row_major(planner.facts().rank(index));
+  const View a = planner.input_rows(index, order);
+  View rounded = planner.scratch(DType::kBfloat16, a.shape);
+  Images line{.channels = a.shape.back(), .pitch = a.row_pitch(order).value()};
+  line.axes[2].input = line.axes[2].output = a.size() / line.channels;
+  planner.step("round", [=, kernel = select<StageKernel>(planner.target().isa)](const Memory& memory) {
+    kernel(line, Operand::kBfloats, {}, memory.at<std::byte>(a), memory.at<std::byte>(rounded));
   });
+  return rounded;
+}
+
+void plan_product(Planner& planner, const View& a, Weights weights, const ResultViews& results) {
+  const bool exact = a.dtype == DType::kFloat32;
+  planner.step(exact ? "gemm" : "gemm-bf16",
+               [kernel = select<GemmKernel>(planner.target().isa),
+                product = Product{.operand = exact ? Operand::kFloats : Operand::kBfloats,
+                                  .rows = rows_of(a).value(),
+                                  .depth = a.shape.back() * a.element_size() / 4,
+                                  .columns = results.y.shape[results.order.back()]},
+                a, weights = std::move(weights), bound = BoundResults(results)](const Memory& memory) {
+                 kernel(product, memory.at<void>(a), weights(memory), bound.at(memory));
+               });
 }
 
 }  // namespace infer::cpu

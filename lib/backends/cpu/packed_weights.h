@@ -9,9 +9,6 @@
 
 namespace infer::cpu {
 
-/// Gives a step its packed weights. Call it once, outside any parallel_for.
-using Weights = std::function<const std::byte*(const Memory&)>;
-
 /// A constant in the form that a kernel reads, shared by all plans. It is packed when a plan first wants it. In a
 /// session for few runs, large weights are instead packed into the arena just before their first use, and only kept
 /// if there is a second: one run then needs memory for one layer's weights, and never pays for touching more.
@@ -24,6 +21,7 @@ class PackedWeights {
 
   /// This object must outlive the plan.
   Weights use_in(Planner& planner);
+  int64_t bytes() const { return bytes_; }
 
  private:
   const std::byte* kept();

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <unordered_map>
 
+#include "backends/cpu/chain_steps.h"
 #include "core/memory.h"
 #include "kernels/cpu/strided_copy.h"
 #include "layers/movement.h"
@@ -36,10 +37,12 @@ class PlanBuilder final : Planner {
       try {
         if (!plan_.specialization.folded[node_index()]) plan_node();
         deliver_outputs();
+        count_readers();
       } catch (const Error& error) {
         rethrow_in(label(node), error);
       }
     }
+    chain_steps(plan_.tasks, lifetimes_, readers_, target().threads);
     place_in_arena();
     return std::move(plan_);
   }
@@ -69,7 +72,7 @@ class PlanBuilder final : Planner {
       operands.inputs.push_back(computed ? input(index, row_major(inference.rank(index))) : View());
     }
     plan_.portable_operands.push_back(std::move(operands));
-    step("portable", {});
+    step("portable", Step());
   }
 
   // Copies the graph's outputs that did not get written in their place.
@@ -79,6 +82,16 @@ class PlanBuilder final : Planner {
       const View from = locate(id);
       const View to = view_of(id, output_buffers_[id]);
       if (from.buffer != to.buffer) copy(from, to);
+    }
+  }
+
+  // A buffer that two values share, as a view or as a part of a Concat, is read by the node that makes the second.
+  void count_readers() {
+    for (const ValueId id : node_->inputs) {
+      if (id != kNoValue && plan_.views[id].buffer >= 0) ++readers_[plan_.views[id].buffer];
+    }
+    for (const ValueId id : node_->outputs) {
+      if (output_buffers_[id] >= 0) ++readers_[plan_.views[id].buffer];
     }
   }
 
@@ -99,6 +112,7 @@ class PlanBuilder final : Planner {
     plan_.buffers.push_back(std::move(buffer));
     const int now = node_ != nullptr ? node_index() : 0;
     lifetimes_.push_back({arena_bytes, now, now});
+    readers_.push_back(0);
     return static_cast<int>(plan_.buffers.size() - 1);
   }
 
@@ -206,6 +220,11 @@ class PlanBuilder final : Planner {
   void step(std::string_view kernel, Step run) override {
     plan_.tasks.push_back({std::move(run), node_index(), kernel});
   }
+  void step(std::string_view kernel, LineStep lines) override {
+    const auto shared = std::make_shared<const LineStep>(std::move(lines));
+    plan_.tasks.push_back(
+        {[shared](const Memory& memory) { shared->run_whole(memory); }, node_index(), kernel, shared});
+  }
 
   void copy(const View& from, const View& to) override {
     if (to.size() == 0) return;
@@ -221,6 +240,7 @@ class PlanBuilder final : Planner {
   Plan plan_;
   std::vector<int> output_buffers_;  // By value; -1 unless it is an output of the graph.
   std::vector<Lifetime> lifetimes_;  // By buffer, counted in nodes; negative bytes outside the arena.
+  std::vector<int> readers_;         // By buffer.
   std::unordered_map<ValueId, std::vector<View>> copies_;
   const Node* node_ = nullptr;
   const Inference* facts_ = nullptr;

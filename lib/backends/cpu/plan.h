@@ -4,6 +4,7 @@
 #include <string_view>
 #include <vector>
 
+#include "backends/cpu/band_chain.h"
 #include "backends/cpu/planner.h"
 #include "runtime/specializer.h"
 
@@ -41,6 +42,8 @@ struct Plan {
     Step run;  ///< Empty for the portable evaluation of the node.
     int node;
     std::string_view kernel;
+    std::shared_ptr<const LineStep> lines;   ///< What `run` runs, if it can be cut into bands.
+    std::shared_ptr<const BandChain> chain;  ///< If set, it runs in place of this task and those that follow in it.
   };
 
   /// The graph's inputs are the first buffers and its outputs the next. The others lie in the arena or are constant.

@@ -4,6 +4,7 @@
 #include <span>
 #include <string_view>
 
+#include "backends/cpu/line_step.h"
 #include "backends/cpu/view.h"
 #include "graph/graph.h"
 #include "infer/options.h"
@@ -56,6 +57,7 @@ class Planner {
 
   /// `kernel`, a literal, names the step in profiles.
   virtual void step(std::string_view kernel, Step run) = 0;
+  virtual void step(std::string_view kernel, LineStep lines) = 0;
   /// A step that copies between views of one shape and element size.
   virtual void copy(const View& from, const View& to) = 0;
 };

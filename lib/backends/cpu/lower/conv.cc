@@ -23,6 +23,21 @@ std::shared_ptr<PackedWeights> pack_for_winograd(const Tensor& weights, int side
   return std::make_shared<PackedWeights>(weights, 4 * words * (side + 2) * (side + 2), pack);
 }
 
+Tensor pack_for_depthwise(const Tensor& weights, const Epilogue& epilogue) {
+  const int64_t channels = weights.shape()[0];
+  const int64_t taps = weights.size() / channels;
+  const int64_t pitch = depthwise_pitch(channels);
+  const std::vector<float> stored = to_vector<float>(weights);
+  Tensor packed = zeros(DType::kFloat32, {taps, pitch});
+  const std::span<float> entries = packed.values<float>();
+  for (int64_t channel = 0; channel < channels; ++channel) {
+    for (int64_t tap = 0; tap < taps; ++tap) {
+      entries[tap * pitch + channel] = stored[channel * taps + tap] * epilogue.scale_at(channel);
+    }
+  }
+  return packed;
+}
+
 class ConvKernel {
  public:
   explicit ConvKernel(const Lowering& lowering) : conv_(lowering.layer<Conv>()), isa_(lowering.target.isa) {
@@ -30,13 +45,14 @@ class ConvKernel {
     if (weights == nullptr || weights->rank() < 3 || weights->size() == 0) return;
     const std::vector<float> scales = scales_for(weights->shape()[0]);
     if (is_depthwise(weights->shape(), conv_.group)) {
-      depthwise_ = depthwise_weights(
-          *weights, [&](int64_t channel, float weight) { return weight * conv_.epilogue.scale_at(channel); });
+      depthwise_ = pack_for_depthwise(*weights, conv_.epilogue);
       return;
     }
-    direct_ = pack_weights(*weights, WeightLayout::convolution(weights->shape(), conv_.group), isa_, scales);
+    const WeightLayout layout = WeightLayout::convolution(weights->shape(), conv_.group);
+    operand_ = float_operand(lowering.target, layout);
+    direct_ = pack_weights(*weights, layout, isa_, scales, operand_);
     // Each form is only packed if a plan chooses it.
-    if (conv_.group == 1 && lowering.target.workload == Workload::kManyRuns) {
+    if (conv_.group == 1 && operand_ == Operand::kFloats && lowering.target.workload == Workload::kManyRuns) {
       winograd_ = {pack_for_winograd(*weights, 2, isa_, scales), pack_for_winograd(*weights, 4, isa_, scales)};
     }
   }
@@ -52,13 +68,14 @@ class ConvKernel {
     images->pitch = x.row_pitch(order).value();
     const View bias = folded_bias(planner, conv_.epilogue, Conv::kBias, 1, channels);
     const View residual = residual_rows(planner, Conv::kResidual, order);
-    const BoundResults results({planner.output_rows(0, order), order, bias, residual, conv_.epilogue.activation});
+    const ResultViews results{planner.output_rows(0, order), order, bias, residual, conv_.epilogue.activation};
     if (depthwise_.defined()) {
-      plan_depthwise(planner, *images, x, results);
-    } else if (const int side = winograd_[0] ? choose_winograd_side(*images, channels, isa_) : 0; side != 0) {
-      plan_winograd(planner, Winograd(*images, channels, side, isa_, planner.target().threads), x, results);
+      plan_depthwise(planner, {x, *images}, results);
+    } else if (const int side = winograd_[0] ? choose_winograd_side(*images, channels, operand_, isa_) : 0; side != 0) {
+      plan_winograd(planner, Winograd(*images, channels, side, operand_, isa_, planner.target().threads), x,
+                    BoundResults(results));
     } else {
-      plan_direct(planner, *images, x, results);
+      plan_direct(planner, {x, *images}, results);
     }
     return true;
   }
@@ -66,14 +83,18 @@ class ConvKernel {
  private:
   std::vector<float> scales_for(int64_t channels) const { return channel_scales(conv_.epilogue, 1, channels); }
 
-  void plan_depthwise(Planner& planner, const Images& images, const View& x, const BoundResults& results) const {
-    planner.step("depthwise",
-                 [=, kernel = select<DepthwiseKernel>(isa_), weights = depthwise_.values<float>().data()](
-                     const Memory& memory) { kernel(images, memory.at<float>(x), weights, results.at(memory)); });
+  void plan_depthwise(Planner& planner, const Patches& input, const ResultViews& results) const {
+    const ImageLines lines(input.images);
+    LineStep step = lines.step(input.x, results.y, results.y.row_pitch(results.order).value());
+    step.run = [lines, kernel = select<DepthwiseKernel>(isa_), weights = depthwise_.values<float>().data(),
+                bound = BoundResults(results)](const Memory& memory, const Band& band) {
+      kernel(lines.in(band), reinterpret_cast<const float*>(band.x), weights, bound.at(memory, band, lines.width()));
+    };
+    planner.step("depthwise", std::move(step));
   }
 
   void plan_winograd(Planner& planner, const Winograd& plan, const View& x, const BoundResults& results) const {
-    const View scratch = planner.scratch(DType::kFloat32, {plan.scratch_floats()});
+    const View scratch = planner.scratch(DType::kFloat32, {plan.scratch_words()});
     planner.step(plan.side == 2 ? "winograd-2x2" : "winograd-4x4",
                  [=, kernel = select<WinogradKernel>(isa_),
                   weights = winograd_[plan.side / 4]->use_in(planner)](const Memory& memory) {
@@ -82,30 +103,29 @@ class ConvKernel {
                  });
   }
 
-  void plan_direct(Planner& planner, const Images& images, View x, const BoundResults& results) const {
+  void plan_direct(Planner& planner, Patches input, const ResultViews& results) const {
     const Shape& shape = planner.shape(Conv::kWeights);
-    const Weights weights = direct_
-                                ? direct_->use_in(planner)
-                                : pack_at_run_time(planner, planner.input(Conv::kWeights, row_major(x.rank())),
-                                                   WeightLayout::convolution(shape, conv_.group), scales_for(shape[0]));
-    const bool staged = is_padded(images);
-    if (staged) {
-      const View room = staging_room(planner, images, Operand::kFloats);
-      planner.step("pad", [=, kernel = select<StageKernel>(isa_)](const Memory& memory) {
-        kernel(images, Operand::kFloats, {}, memory.at<std::byte>(x), memory.at<std::byte>(room));
-      });
-      x = room;
-    }
-    const bool joined = joins_taps(conv_.window, conv_.group) && (staged || images.pitch == images.channels);
-    planner.step("conv-gemm", [=, kernel = select<GemmKernel>(isa_),
-                               product = convolution_product(images, shape[0], conv_.group, joined, Operand::kFloats,
-                                                             staged)](const Memory& memory) {
-      kernel(product, memory.at<float>(x), weights(memory), results.at(memory));
-    });
+    const WeightLayout layout = WeightLayout::convolution(shape, conv_.group);
+    Weights weights = direct_ ? direct_->use_in(planner)
+                              : pack_at_run_time(planner, planner.input(Conv::kWeights, row_major(rank_of(shape))),
+                                                 layout, scales_for(shape[0]));
+    if (is_padded(input.images) || operand_ != Operand::kFloats) input = stage(planner, input, operand_);
+    const bool joined = joins_taps(conv_.window, conv_.group) && input.images.pitch == input.images.channels;
+    const ImageLines lines(input.images);
+    LineStep step = lines.step(input.x, results.y, results.y.row_pitch(results.order).value());
+    step.run = [kernel = select<GemmKernel>(isa_), width = lines.width(), bound = BoundResults(results),
+                product = ConvolutionProduct(input.images, shape[0], conv_.group, joined, operand_)](
+                   const Memory& memory, const Band& band) {
+      kernel(product.in(band), band.x, band.weights, bound.at(memory, band, width));
+    };
+    step.weights = std::move(weights);
+    step.weight_bytes = size_of(operand_) * element_count(shape);
+    planner.step(operand_ == Operand::kFloats ? "conv-gemm" : "conv-gemm-bf16", std::move(step));
   }
 
   const Conv& conv_;
   Isa isa_;
+  Operand operand_ = Operand::kFloats;
   Tensor depthwise_;
   std::shared_ptr<PackedWeights> direct_;
   std::array<std::shared_ptr<PackedWeights>, 2> winograd_;

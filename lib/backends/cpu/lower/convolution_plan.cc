@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "kernels/cpu/depthwise.h"
-
 namespace infer::cpu {
 
 std::optional<Images> images_of(const Planner& planner, const Window& window) {
@@ -25,20 +23,6 @@ bool is_depthwise(Dims weights_shape, int64_t group) {
   return group > 1 && weights_shape.size() <= 4 && weights_shape[0] == group && weights_shape[1] == 1;
 }
 
-Tensor depthwise_weights(const Tensor& weights, const std::function<float(int64_t, float)>& weight) {
-  const int64_t channels = weights.shape()[0];
-  const int64_t taps = weights.size() / channels;
-  const int64_t pitch = depthwise_pitch(channels);
-  const std::vector<float> stored = to_vector<float>(weights);
-  Tensor result = zeros(DType::kFloat32, {taps, pitch});
-  const std::span<float> entries = result.values<float>();
-  for (int64_t channel = 0; channel < channels; ++channel) {
-    for (int64_t tap = 0; tap < taps; ++tap)
-      entries[tap * pitch + channel] = weight(channel, stored[channel * taps + tap]);
-  }
-  return result;
-}
-
 bool is_padded(const Images& images) {
   for (int axis = 0; axis < 3; ++axis) {
     if (images.axes[axis].pad_begin != 0 || images.extent(axis) > images.axes[axis].input) return true;
@@ -46,41 +30,65 @@ bool is_padded(const Images& images) {
   return false;
 }
 
-Product convolution_product(const Images& images, int64_t output_channels, int64_t group, bool joined, Operand operand,
-                            bool staged) {
-  const auto& [z, y, x] = images.axes;
-  const int64_t size = size_of(operand);
-  const auto extent = [&](int axis) { return staged ? images.extent(axis) : images.axes[axis].input; };
-  const int64_t pixel = (staged ? images.channels : images.pitch) * size;
-  const int64_t line = extent(2) * pixel;
-  const int64_t plane = extent(1) * line;
-  const int64_t channels = images.channels / group;
-
-  Product product{.rows = {{images.batch, z.output, y.output, x.output},
-                           {extent(0) * plane, z.stride * plane, y.stride * line, x.stride * pixel}},
-                  .taps = {},
-                  .depth = ceil_div((joined ? x.kernel : 1) * channels * size, 4),
-                  .columns = output_channels / group,
-                  .groups = group,
-                  .group_stride = channels * size};
-  const int64_t count = product.rows.count();
-  if (x.stride == 1 && y.stride == 1 && z.stride == 1 && count * pixel == images.batch * extent(0) * plane) {
-    product.rows = RowMap::matrix(count, pixel);
+Patches stage(Planner& planner, const Patches& input, Operand operand,
+              const std::function<Quantization(const Memory&)>& levels) {
+  // The copy is a window of one pixel with the padding; what reads the copy has the real window and none.
+  Images copied = input.images;
+  Images staged = input.images;
+  staged.pitch = staged.channels;
+  Shape sizes = {staged.batch, staged.channels};
+  for (int axis = 0; axis < 3; ++axis) {
+    const AxisWindow& window = input.images.axes[axis];
+    sizes.push_back(input.images.extent(axis));
+    copied.axes[axis] = {.input = window.input, .output = sizes.back(), .pad_begin = window.pad_begin};
+    staged.axes[axis] = {sizes.back(), window.output, window.kernel, window.stride, window.dilation};
   }
+  const DType dtype = size_of(operand) == 4 ? DType::kFloat32 : size_of(operand) == 2 ? DType::kInt16 : DType::kUint8;
+  // A run that is padded to whole words may read past the last pixel.
+  const View room = planner.scratch(dtype, {add_sizes(element_count(sizes), 4)});
+  const ImageLines lines(copied);
+  LineStep step = lines.step(input.x, room, staged.channels);
+  step.run = [=, kernel = select<StageKernel>(planner.target().isa)](const Memory& memory, const Band& band) {
+    kernel(lines.in(band), operand, levels ? levels(memory) : Quantization(), band.x, band.y);
+  };
+  planner.step(operand == Operand::kFloats ? "pad" : "stage", std::move(step));
+  return {room, staged};
+}
+
+ConvolutionProduct::ConvolutionProduct(const Images& images, int64_t output_channels, int64_t group, bool joined,
+                                       Operand operand)
+    : lines_(images) {
+  const auto& [z, y, x] = images.axes;
+  const int64_t pixel = images.pitch * size_of(operand);
+  const int64_t line = x.input * pixel;
+  const int64_t plane = y.input * line;
+  const int64_t group_bytes = images.channels / group * size_of(operand);
+  product_ = {.operand = operand,
+              .rows = {.strides = {z.input * plane, z.stride * plane, y.stride * line, x.stride * pixel}},
+              .depth = ceil_div((joined ? x.kernel : 1) * group_bytes, 4),
+              .columns = output_channels / group,
+              .groups = group,
+              .group_stride = group_bytes};
   for (int64_t tap_z = 0; tap_z < z.kernel; ++tap_z) {
     for (int64_t tap_y = 0; tap_y < y.kernel; ++tap_y) {
       for (int64_t tap_x = 0; tap_x < (joined ? 1 : x.kernel); ++tap_x) {
-        product.taps.push_back(tap_z * z.dilation * plane + tap_y * y.dilation * line + tap_x * x.dilation * pixel);
+        taps_.push_back(tap_z * z.dilation * plane + tap_y * y.dilation * line + tap_x * x.dilation * pixel);
       }
     }
   }
-  return product;
 }
 
-View staging_room(Planner& planner, const Images& images, Operand operand) {
-  const Shape sizes = {images.batch,     images.extent(0), images.extent(1),
-                       images.extent(2), images.channels,  size_of(operand)};
-  return planner.scratch(DType::kUint8, {add_sizes(element_count(sizes), 4)});
+Product ConvolutionProduct::in(const Band& band) const {
+  const Images images = lines_.in(band);
+  const auto& [z, y, x] = images.axes;
+  Product product = product_;
+  product.taps = taps_;
+  product.rows.sizes = {images.batch, z.output, y.output, x.output};
+  const auto keeps_pixels = [](const AxisWindow& axis) { return axis.stride == 1 && axis.input == axis.output; };
+  if (std::ranges::all_of(images.axes, keeps_pixels)) {
+    product.rows = RowMap::matrix(product.rows.count(), product.rows.strides[3]);
+  }
+  return product;
 }
 
 View residual_rows(Planner& planner, size_t index, const Order& order) {

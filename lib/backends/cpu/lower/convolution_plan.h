@@ -2,9 +2,8 @@
 
 #include <optional>
 
+#include "backends/cpu/lower/image_lines.h"
 #include "backends/cpu/planner.h"
-#include "kernels/cpu/image.h"
-#include "kernels/cpu/product.h"
 #include "layers/window.h"
 
 // What float and integer convolutions and products share.
@@ -19,9 +18,6 @@ Shape result_shape(const Images& images, int64_t channels, int rank);
 /// One filter for each channel, over at most two axes.
 bool is_depthwise(Dims weights_shape, int64_t group);
 
-/// [M, 1, ...] as DepthwiseKernel reads it: `weight(channel, stored value)` gives each entry.
-Tensor depthwise_weights(const Tensor& weights, const std::function<float(int64_t, float)>& weight);
-
 /// Whether the taps of one row of the window are a single run in dense images.
 inline bool joins_taps(const Window& window, int64_t group) {
   return group == 1 && (window.dilations.empty() || window.dilations.back() == 1);
@@ -29,12 +25,29 @@ inline bool joins_taps(const Window& window, int64_t group) {
 
 bool is_padded(const Images& images);
 
-/// The product that reads images in the form `operand`: staged ones, or else the input where it lies.
-Product convolution_product(const Images& images, int64_t output_channels, int64_t group, bool joined, Operand operand,
-                            bool staged);
+/// The left operand of a convolution's product: the input where it lies, or its staged copy.
+struct Patches {
+  View x;
+  Images images;
+};
 
-/// Room for StageKernel's result, which a run that is padded to whole words may read past.
-View staging_room(Planner& planner, const Images& images, Operand operand);
+/// Adds a step that writes the images with their padding in the form `operand`. `levels` serves the integer forms.
+Patches stage(Planner& planner, const Patches& input, Operand operand,
+              const std::function<Quantization(const Memory&)>& levels = {});
+
+/// The product that reads the patches of unpadded images.
+class ConvolutionProduct {
+ public:
+  ConvolutionProduct(const Images& images, int64_t output_channels, int64_t group, bool joined, Operand operand);
+
+  /// It lasts as long as this object.
+  Product in(const Band& band) const;
+
+ private:
+  ImageLines lines_;
+  Product product_;
+  std::vector<int64_t> taps_;
+};
 
 /// Input `index` with the shape of output 0 and a row_pitch in `order`. No view if the node lacks it.
 View residual_rows(Planner& planner, size_t index, const Order& order);

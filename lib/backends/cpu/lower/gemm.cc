@@ -41,7 +41,9 @@ class GemmLowering {
     if (b == nullptr || b->rank() != 2) return;
     const int64_t columns = b->shape()[gemm_.trans_b ? 0 : 1];
     const WeightLayout layout = WeightLayout::matrix(b->shape()[gemm_.trans_b ? 1 : 0], columns, gemm_.trans_b);
-    packed_ = pack_weights(*b, layout, lowering.target.isa, channel_scales(gemm_.epilogue, gemm_.alpha, columns));
+    if (!gemm_.trans_a && layout.channels > 0) operand_ = float_operand(lowering.target, layout);
+    packed_ =
+        pack_weights(*b, layout, lowering.target.isa, channel_scales(gemm_.epilogue, gemm_.alpha, columns), operand_);
   }
 
   bool operator()(Planner& planner) const {
@@ -51,8 +53,7 @@ class GemmLowering {
     }
     const int64_t columns = shape.back();
     const Order order = row_major(rank_of(shape));
-    const View a =
-        gemm_.trans_a ? planner.input_rows(Gemm::kA, {1, 0}).transposed({1, 0}) : left_operand(planner, Gemm::kA);
+    const View a = left(planner);
 
     // As in the reference, a C that beta makes void is not read.
     const bool has_c = planner.facts().has_input(Gemm::kC) && gemm_.beta != 0;
@@ -68,6 +69,11 @@ class GemmLowering {
   }
 
  private:
+  View left(Planner& planner) const {
+    if (gemm_.trans_a) return planner.input_rows(Gemm::kA, {1, 0}).transposed({1, 0});
+    return (operand_ == Operand::kBfloats ? rounded_left_operand : left_operand)(planner, Gemm::kA);
+  }
+
   Weights weights(Planner& planner) const {
     if (packed_) return packed_->use_in(planner);
     View b = right_operand(planner, Gemm::kB);
@@ -109,6 +115,7 @@ class GemmLowering {
   }
 
   const Gemm& gemm_;
+  Operand operand_ = Operand::kFloats;
   std::shared_ptr<PackedWeights> packed_;
 };
 

@@ -4,11 +4,11 @@
 #include <array>
 
 #include "backends/cpu/lower/convolution_plan.h"
-#include "backends/cpu/packed_weights.h"
+#include "backends/cpu/lower/integer_weights.h"
 #include "backends/cpu/rules.h"
 #include "core/parallel.h"
-#include "kernels/cpu/depthwise.h"
-#include "kernels/cpu/integer_gemm.h"
+#include "kernels/cpu/integer_depthwise.h"
+#include "kernels/cpu/integer_winograd.h"
 #include "kernels/cpu/quantize.h"
 #include "layers/products.h"
 
@@ -16,44 +16,6 @@ namespace infer::cpu {
 namespace {
 
 using enum IntegerProduct::Input;
-
-// What IntegerResults reads for each channel, with a vector to spare.
-struct ChannelParameters {
-  static int64_t pitch(int64_t channels) { return round_up(channels, 16) + 16; }
-  static int64_t bytes(int64_t channels) { return 3 * 4 * pitch(channels); }
-
-  ChannelParameters(std::byte* memory, int64_t channels)
-      : offsets(reinterpret_cast<int32_t*>(memory)),
-        scales(reinterpret_cast<float*>(memory) + pitch(channels)),
-        biases(scales + pitch(channels)) {}
-
-  // The sums of the weights' columns are only needed if the input's zero point is left in the operand.
-  void fill(const IntegerProduct& product, const Quantization& input, const int32_t* column_sums) const {
-    const auto channels = std::ssize(product.bias);
-    const float unit = is_8_bit_integer(product.result) && product.activation.is_none() ? product.output.scale : 1;
-    const auto zero = static_cast<uint32_t>(input.zero_point - input.lowest());
-    const float* weight_scales = product.weight_scales.data();
-    const float* real_biases = product.bias.data();
-    const float input_scale = input.scale;
-#pragma omp simd
-    for (int64_t channel = 0; channel < channels; ++channel) {
-      scales[channel] = input_scale * weight_scales[channel] / unit;
-      biases[channel] = real_biases[channel] / unit;
-    }
-    std::fill(offsets, offsets + pitch(channels), 0);
-    std::fill(scales + channels, scales + pitch(channels), 0.0F);
-    std::fill(biases + channels, biases + pitch(channels), 0.0F);
-    if (column_sums == nullptr) return;
-#pragma omp simd
-    for (int64_t channel = 0; channel < channels; ++channel) {
-      offsets[channel] = static_cast<int32_t>(-zero * static_cast<uint32_t>(column_sums[channel]));
-    }
-  }
-
-  int32_t* offsets;
-  float* scales;
-  float* biases;
-};
 
 // The quantisation of the input in one run.
 struct InputLevels {
@@ -73,106 +35,136 @@ struct InputLevels {
   View zero_point;
 };
 
+// A product's IntegerResults before the addresses are known.
+struct BoundLevels {
+  IntegerResults at(const Memory& memory, const Band& band) const {
+    const ChannelParameters chosen(
+        parameters.buffer >= 0 ? memory.at<std::byte>(parameters) : const_cast<std::byte*>(band.weights), channels);
+    IntegerResults results = unbound;
+    results.y = band.y;
+    if (residual.buffer >= 0)
+      results.residual = memory.at<std::byte>(residual) + band.first_output * residual_line_bytes;
+    results.offsets = chosen.offsets;
+    results.scales = chosen.scales;
+    results.biases = chosen.biases;
+    return results;
+  }
+
+  IntegerResults unbound;
+  int64_t channels;
+  View y;
+  View residual;
+  int64_t residual_line_bytes;
+  View parameters;  // Of a run, if its input's quantisation is dynamic; else those in the weights' header serve.
+};
+
 // ConvInt8, and InnerProductInt8 as the convolution of a line of pixels with a window of one.
 class IntegerKernel {
  public:
   IntegerKernel(const Lowering& lowering, const IntegerProduct& product, const IntegerWeights& form, bool depthwise)
       : product_(product),
         isa_(lowering.target.isa),
-        form_(form),
+        weights_(product, *lowering.constant(kWeights), form, depthwise, lowering.target),
+        form_(weights_.form()),
         channels_(std::ssize(product.bias)),
+        depthwise_(depthwise),
         dynamic_(lowering.node.has_input(kInputScale) || lowering.node.has_input(kInputZeroPoint)) {
-    const Tensor& weights = *lowering.constant(kWeights);
     for (size_t byte = 0; byte < product.table.size(); ++byte) {
       table_[byte] = static_cast<uint8_t>(product.table[byte ^ -product.output.lowest()]);
     }
-    if (depthwise) {
-      depthwise_ = depthwise_weights(weights, [&](int64_t channel, float level) {
-        return level - static_cast<float>(product.weight_zero_points[channel]);
-      });
-      fixed_parameters_ = Tensor(DType::kUint8, {ChannelParameters::bytes(channels_)});
-      ChannelParameters(fixed_parameters_.bytes(), channels_).fill(product, product.input, nullptr);
-      return;
-    }
-    form_.is_signed = weights.dtype() == DType::kInt8;
-    const bool centred = std::ranges::all_of(product.weight_zero_points,
-                                             [&](int32_t zero) { return zero == (form_.is_signed ? 0 : 128); });
-    form_.operand = multiplies_bytes(isa_) && centred ? Operand::kBytes : Operand::kShorts;
-    packed_ = std::make_shared<PackedWeights>(
-        weights,
-        header_bytes() +
-            4 * packed_words(isa_, form_.layout.groups, form_.layout.columns, form_.runs() * form_.run_words()),
-        [this](const std::byte* source, std::byte* packed) { pack(source, packed); });
   }
-  IntegerKernel(const IntegerKernel&) = delete;
-  IntegerKernel& operator=(const IntegerKernel&) = delete;
 
-  void plan(Planner& planner, Images images, const Order& order, int64_t group, bool joined) const {
+  void plan(Planner& planner, const Images& images, const Order& order, int64_t group, bool joined) const {
     const InputLevels levels(planner, product_.input);
-    View x = input_levels(planner, levels, order);
-    images.pitch = x.row_pitch(order).value();
-    const View residual = residual_rows(planner, kResidual, order);
-    const View y = planner.output_rows(0, order);
-    const View parameters = dynamic_ ? planner.scratch(DType::kUint8, {ChannelParameters::bytes(channels_)}) : View();
-    const IntegerResults unbound{.pitch = y.row_pitch(order).value(),
-                                 .dtype = product_.result,
-                                 .activation = product_.activation,
-                                 .output = product_.output,
-                                 .low = product_.low,
-                                 .high = product_.high,
-                                 .table = product_.table.empty() ? nullptr : table_.data(),
-                                 .sum = product_.sum_with_residual ? &*product_.sum_with_residual : nullptr,
-                                 .residual_pitch = residual.buffer < 0 ? 0 : residual.row_pitch(order).value()};
-    const auto results_at = [=, this](const Memory& memory, const std::byte* fixed, const int32_t* column_sums) {
-      const ChannelParameters chosen(dynamic_ ? memory.at<std::byte>(parameters) : const_cast<std::byte*>(fixed),
-                                     channels_);
-      if (dynamic_) chosen.fill(product_, levels.at(memory), column_sums);
-      IntegerResults results = unbound;
-      results.y = memory.at<std::byte>(y);
-      results.residual = memory.at<std::byte>(residual);
-      results.offsets = chosen.offsets;
-      results.scales = chosen.scales;
-      results.biases = chosen.biases;
-      return results;
-    };
+    Patches input{input_levels(planner, levels, order), images};
+    input.images.pitch = input.x.row_pitch(order).value();
+    const BoundLevels results = bind_results(planner, order, ImageLines(images).width());
+    if (depthwise_) return plan_depthwise(planner, input, levels, results);
+    int side = weights_.winograd(2) != nullptr ? choose_winograd_side(images, channels_, form_.operand, isa_) : 0;
+    if (side != 0 && weights_.winograd(side) == nullptr) side = 2;
+    if (side != 0) return plan_winograd(planner, input, levels, results, side);
 
-    if (depthwise_.defined()) {
-      return planner.step("int8-depthwise",
-                          [=, this, kernel = select<IntegerDepthwiseKernel>(isa_)](const Memory& memory) {
-                            kernel(images, levels.at(memory), memory.at<uint8_t>(x), depthwise_.values<float>().data(),
-                                   results_at(memory, fixed_parameters_.bytes(), nullptr));
-                          });
+    if (needs_staging(input.images, group)) {
+      input = stage(planner, input, form_.operand, [levels](const Memory& memory) { return levels.at(memory); });
     }
-    const bool staged = needs_staging(images, group);
-    if (staged) {
-      const View room = staging_room(planner, images, form_.operand);
-      planner.step("stage", [=, this, kernel = select<StageKernel>(isa_)](const Memory& memory) {
-        kernel(images, form_.operand, levels.at(memory), memory.at<std::byte>(x), memory.at<std::byte>(room));
-      });
-      x = room;
-    }
-    planner.step(
-        form_.operand == Operand::kBytes ? "int8-gemm-vnni" : "int8-gemm-widened",
-        [=, this, kernel = select<IntegerGemmKernel>(isa_), weights = packed_->use_in(planner),
-         product = convolution_product(images, channels_, group, joined, form_.operand, staged)](const Memory& memory) {
-          const std::byte* packed = weights(memory);
-          kernel(product, form_.operand, memory.at<std::byte>(x), packed + header_bytes(),
-                 results_at(memory, packed, column_sums_in(packed)));
-        });
+    LineStep step = start_step(planner, input, levels, results, weights_.direct());
+    step.run = [this, results, kernel = select<IntegerGemmKernel>(isa_),
+                product = ConvolutionProduct(input.images, channels_, group, joined, form_.operand)](
+                   const Memory& memory, const Band& band) {
+      kernel(product.in(band), isa_, band.x, band.weights + weights_.header_bytes(), results.at(memory, band));
+    };
+    const std::string_view on_bytes = multiplies_bytes(isa_) ? "int8-gemm-vnni" : "int8-gemm-7-bit";
+    planner.step(form_.operand == Operand::kBytes ? on_bytes : "int8-gemm-widened", std::move(step));
   }
 
  private:
-  // Packed weights start with the channels' parameters and the columns' sums.
-  int64_t header_bytes() const { return ChannelParameters::bytes(channels_) + 4 * round_up(channels_, 16); }
-  const int32_t* column_sums_in(const std::byte* packed) const {
-    if (form_.operand != Operand::kBytes) return nullptr;
-    return reinterpret_cast<const int32_t*>(packed + ChannelParameters::bytes(channels_));
+  BoundLevels bind_results(Planner& planner, const Order& order, int64_t width) const {
+    const View residual = residual_rows(planner, kResidual, order);
+    const View y = planner.output_rows(0, order);
+    const int64_t residual_pitch = residual.buffer < 0 ? 0 : residual.row_pitch(order).value();
+    return {{.pitch = y.row_pitch(order).value(),
+             .dtype = product_.result,
+             .activation = product_.activation,
+             .output = product_.output,
+             .low = product_.low,
+             .high = product_.high,
+             .table = product_.table.empty() ? nullptr : table_.data(),
+             .sum = product_.sum_with_residual ? &*product_.sum_with_residual : nullptr,
+             .residual_pitch = residual_pitch},
+            channels_,
+            y,
+            residual,
+            width * residual_pitch * y.element_size(),
+            dynamic_ ? planner.scratch(DType::kUint8, {ChannelParameters::bytes(channels_)}) : View()};
   }
 
-  void pack(const std::byte* source, std::byte* packed) const {
-    select<IntegerPackKernel>(isa_)(form_, source, product_.weight_zero_points.data(), packed + header_bytes(),
-                                    reinterpret_cast<int32_t*>(packed + ChannelParameters::bytes(channels_)));
-    ChannelParameters(packed, channels_).fill(product_, product_.input, column_sums_in(packed));
+  // All of a step but its `run`.
+  LineStep start_step(Planner& planner, const Patches& input, const InputLevels& levels, const BoundLevels& results,
+                      PackedWeights& packed) const {
+    LineStep step = ImageLines(input.images).step(input.x, results.y, results.unbound.pitch);
+    step.weight_bytes = packed.bytes();
+    step.weights = packed.use_in(planner);
+    if (!dynamic_) return step;
+    step.weights = [this, levels, room = results.parameters, weights = step.weights](const Memory& memory) {
+      const std::byte* header = weights(memory);
+      ChannelParameters(memory.at<std::byte>(room), channels_)
+          .fill(product_, levels.at(memory), weights_.column_sums_in(header));
+      return header;
+    };
+    return step;
+  }
+
+  const int32_t* words_of(const Band& band) const {
+    return reinterpret_cast<const int32_t*>(band.weights + weights_.header_bytes());
+  }
+
+  void plan_depthwise(Planner& planner, const Patches& input, const InputLevels& levels,
+                      const BoundLevels& results) const {
+    const IntegerDepthwise whole(input.images, form_.operand);
+    const View scratch = planner.scratch(DType::kInt32, {planner.target().threads, whole.scratch_words()});
+    LineStep step = start_step(planner, input, levels, results, weights_.direct());
+    step.run = [=, this, lines = ImageLines(input.images), kernel = select<IntegerDepthwiseKernel>(isa_)](
+                   const Memory& memory, const Band& band) {
+      IntegerDepthwise plan = whole;
+      plan.images = lines.in(band);
+      kernel(plan, levels.at(memory), reinterpret_cast<const uint8_t*>(band.x), words_of(band),
+             memory.at<int32_t>(scratch), results.at(memory, band));
+    };
+    planner.step("int8-depthwise", std::move(step));
+  }
+
+  void plan_winograd(Planner& planner, const Patches& input, const InputLevels& levels, const BoundLevels& results,
+                     int side) const {
+    const Winograd plan(input.images, channels_, side, form_.operand, isa_, planner.target().threads);
+    const View scratch = planner.scratch(DType::kInt32, {plan.scratch_words()});
+    LineStep step = start_step(planner, input, levels, results, *weights_.winograd(side));
+    step.run = [=, this, kernel = select<IntegerWinogradKernel>(isa_)](const Memory& memory, const Band& band) {
+      kernel(plan, levels.at(memory), reinterpret_cast<const uint8_t*>(band.x), words_of(band),
+             memory.at<int32_t>(scratch), results.at(memory, band));
+    };
+    // Its tiles are not cut into bands.
+    planner.step(side == 2 ? "int8-winograd-2x2" : "int8-winograd-4x4",
+                 [step = std::move(step)](const Memory& memory) { step.run_whole(memory); });
   }
 
   bool needs_staging(const Images& images, int64_t group) const {
@@ -197,13 +189,12 @@ class IntegerKernel {
 
   const IntegerProduct& product_;
   Isa isa_;
-  IntegerWeights form_;
+  PackedIntegerWeights weights_;
+  const IntegerWeights& form_;
   int64_t channels_;
+  bool depthwise_;
   bool dynamic_;
   std::array<uint8_t, 256> table_{};
-  std::shared_ptr<PackedWeights> packed_;
-  Tensor depthwise_;
-  Tensor fixed_parameters_;
 };
 
 Kernel lower_conv_int8(const Lowering& lowering) {
@@ -211,9 +202,9 @@ Kernel lower_conv_int8(const Lowering& lowering) {
   const Tensor* weights = lowering.constant(kWeights);
   if (weights == nullptr || weights->rank() < 3 || weights->size() == 0) return {};
   const bool joined = joins_taps(conv.window, conv.group);
+  const bool depthwise = is_depthwise(weights->shape(), conv.group);
   const IntegerWeights form{WeightLayout::convolution(weights->shape(), conv.group),
-                            joined ? weights->shape().back() : 1};
-  const bool depthwise = is_depthwise(weights->shape(), conv.group) && form.layout.taps <= kMaxIntegerDepthwiseTaps;
+                            joined || depthwise ? weights->shape().back() : 1};
   return [&conv, joined,
           kernel = std::make_shared<IntegerKernel>(lowering, conv.product, form, depthwise)](Planner& planner) {
     const std::optional<Images> images = images_of(planner, conv.window);

@@ -1,8 +1,10 @@
 #include "kernels/cpu/pool.h"
 
+#include <algorithm>
 #include <array>
 #include <cmath>
 
+#include "backends/cpu/lower/image_lines.h"
 #include "backends/cpu/rules.h"
 #include "core/dtype.h"
 #include "core/parallel.h"
@@ -12,15 +14,20 @@
 namespace infer::cpu {
 namespace {
 
-void add_pool_step(Planner& planner, PoolKind kind, const PoolGeometry& geometry, const View& x, const View& y) {
-  const auto kernel = select<PoolKernel>(planner.target().isa);
-  int64_t work = ceil_div(geometry.channels * x.element_size(), sizeof(float));
+// Pools the output pixels from `first` on. The pointers are those of the whole tensors.
+auto pooler(const Planner& planner, PoolKind kind, const PoolGeometry& geometry, int element_size) {
+  int64_t work = ceil_div(geometry.channels * element_size, sizeof(float));
   for (const PoolAxis& axis : geometry.axes) work *= axis.spans[axis.spans.size() / 2].taps;
-  planner.step("pool", [=, pixels = y.size() / geometry.channels](const Memory& memory) {
-    parallel_for(pixels, grain_for(work / 2), [&](int64_t begin, int64_t end) {
-      kernel(kind, geometry, memory.at<void>(x), memory.at<void>(y), begin, end);
-    });
-  });
+  return [=, kernel = select<PoolKernel>(planner.target().isa)](const void* x, void* y, int64_t first, int64_t pixels) {
+    parallel_for(pixels, grain_for(work / 2),
+                 [&](int64_t begin, int64_t end) { kernel(kind, geometry, x, y, first + begin, first + end); });
+  };
+}
+
+void add_pool_step(Planner& planner, PoolKind kind, const PoolGeometry& geometry, const View& x, const View& y) {
+  planner.step("pool",
+               [=, pool = pooler(planner, kind, geometry, x.element_size()), pixels = y.size() / geometry.channels](
+                   const Memory& memory) { pool(memory.at<void>(x), memory.at<void>(y), 0, pixels); });
 }
 
 void plan_windows(Planner& planner, const Pool& pool, PoolKind kind) {
@@ -42,7 +49,16 @@ void plan_windows(Planner& planner, const Pool& pool, PoolKind kind) {
                               .share = 1.0F / std::max<int64_t>(pool.averaged_taps(window, position), 1)};
     }
   }
-  add_pool_step(planner, kind, geometry, x, y);
+  Images images{.batch = x.shape[0], .channels = geometry.channels, .pitch = *x.row_pitch(order)};
+  std::ranges::copy_backward(windows, images.axes.end());
+  const ImageLines lines(images);
+  LineStep step = lines.step(x, y, geometry.y_pitch);
+  step.run = [pool = pooler(planner, kind, geometry, x.element_size()), x_line = step.x.bytes, y_line = step.y.bytes,
+              width = lines.width()](const Memory&, const Band& band) {
+    pool(band.x - band.first_input * x_line, band.y - band.first_output * y_line, band.first_output * width,
+         band.images * band.window.output * width);
+  };
+  planner.step("pool", std::move(step));
 }
 
 /// Reduces each run of `run` out of a sample's `pixels` to one pixel.

@@ -31,18 +31,22 @@ Coefficients spell_out(const Epilogue& epilogue, AxisSplit split, int64_t count)
 }
 
 /// The channels are innermost; either tensor may be a part of a Concat.
-Step scale_rows(Planner& planner, const Epilogue& epilogue, const Order& order, AxisSplit split) {
+LineStep scale_rows(Planner& planner, const Epilogue& epilogue, const Order& order, AxisSplit split) {
   const View x = planner.input_rows(0, order);
   const View y = planner.output_rows(0, order);
   const int64_t x_pitch = *x.row_pitch(order);
   const int64_t y_pitch = *y.row_pitch(order);
-  const auto kernel = select<ScaleColumnsKernel>(planner.target().isa);
-  return [=, activation = epilogue.activation, row = spell_out(epilogue, split, split.length)](const Memory& memory) {
-    parallel_for(split.outer, grain_for(split.length), [&](int64_t begin, int64_t end) {
-      kernel(activation, row.scale.data(), row.shift.data(), memory.at<float>(x) + begin * x_pitch, x_pitch,
-             memory.at<float>(y) + begin * y_pitch, y_pitch, end - begin, split.length);
+  const int64_t images = x.rank() == 4 ? x.shape[order[0]] : 1;
+  const int64_t height = x.rank() == 4 ? x.shape[order[1]] : 1;
+  const int64_t width = split.outer / (images * height);
+  const auto run = [=, kernel = select<ScaleColumnsKernel>(planner.target().isa), activation = epilogue.activation,
+                    row = spell_out(epilogue, split, split.length)](const Memory&, const Band& band) {
+    parallel_for(band.images * band.window.output * width, grain_for(split.length), [&](int64_t begin, int64_t end) {
+      kernel(activation, row.scale.data(), row.shift.data(), reinterpret_cast<const float*>(band.x) + begin * x_pitch,
+             x_pitch, reinterpret_cast<float*>(band.y) + begin * y_pitch, y_pitch, end - begin, split.length);
     });
   };
+  return {{x, 4 * width * x_pitch}, {y, 4 * width * y_pitch}, images, {height, height}, run};
 }
 
 /// The channel changes every few elements, so the coefficients are repeated until they fill whole vectors.
@@ -79,27 +83,28 @@ Step scale_planes(Planner& planner, const Epilogue& epilogue, const Order& order
   };
 }
 
-Step plan_scale_shift(Planner& planner, const Epilogue& epilogue, int axis) {
+void plan_scale_shift(Planner& planner, const Epilogue& epilogue, int axis) {
+  const auto add = [&](auto step) { planner.step("scale_shift", std::move(step)); };
   const Shape& shape = planner.shape(0);
   Order order = planner.input(0).order();
   if (epilogue.scale.size() <= 1 && epilogue.shift.size() <= 1) {
     // Any axis may serve as the channels. Rows only pay where a Concat may be on either side.
     const bool pixels = shape.size() > 2 && order.back() == 1 && shape[1] >= kShortRun;
-    if (!pixels) return scale_planes(planner, epilogue, order, {1, 1, element_count(shape)});
+    if (!pixels) return add(scale_planes(planner, epilogue, order, {1, 1, element_count(shape)}));
     axis = 1;
   }
   const AxisSplit split = split_in_memory(shape, order, axis);
-  if (split.inner >= kShortRun) return scale_planes(planner, epilogue, order, split);
-  if (split.inner > 1 || split.length < kShortRun) return scale_periods(planner, epilogue, order, split);
+  if (split.inner >= kShortRun) return add(scale_planes(planner, epilogue, order, split));
+  if (split.inner > 1 || split.length < kShortRun) return add(scale_periods(planner, epilogue, order, split));
   // Only axes of size 1 can follow the channels here.
   std::erase(order, axis);
   order.push_back(axis);
-  return scale_rows(planner, epilogue, order, split);
+  add(scale_rows(planner, epilogue, order, split));
 }
 
 Kernel scale_shift_kernel(const Epilogue& epilogue, int axis) {
   return [=](Planner& planner) {
-    planner.step("scale_shift", plan_scale_shift(planner, epilogue, axis));
+    plan_scale_shift(planner, epilogue, axis);
     return true;
   };
 }
