@@ -61,6 +61,9 @@ A file that \fBinfer\fR writes appears whole or not at all.
 .B INFER_BACKEND_DIR
 The folder of the backends' modules, in place of \fIlib/infer\fR in the installation.
 .TP
+.B INFER_VULKAN_VALIDATE
+Runs the vulkan backend under Khronos' validation layers, and makes each finding an error.
+.TP
 .B NO_COLOR
 Switches colours off.
 .SH SEE ALSO

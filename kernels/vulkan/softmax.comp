@@ -13,12 +13,19 @@ OPTION(2, bool, kNanToZero);
 void main() {
   const Line line = own_line();
   const float largest = maximum_of(line);
-  float sum = 0;
-  FOR_EACH(at, line) sum += exp(data(at) - largest);
-  sum = combine_in_team(kAdd, sum);
+  // The logarithm of a sum just above 1 needs the digits that adding the 1 would lose.
+  float ones = 0;
+  float rest = 0;
+  FOR_EACH(at, line) {
+    const float below = data(at) - largest;
+    ones += float(below == 0);
+    rest += below == 0 ? 0 : exp(below);
+  }
+  precise float excess = (combine_in_team(kAdd, ones) - 1) + combine_in_team(kAdd, rest);
   const bool finite = (floatBitsToUint(largest) & 0x7F800000u) != 0x7F800000u;
   FOR_EACH(at, line) {
     const float below = data(at) - largest;
-    store(at, !finite ? (kNanToZero ? 0 : NAN) : kIsLogarithm ? below - log_one_plus(sum - 1) : exp(below) / sum);
+    const float value = kIsLogarithm ? below - log_one_plus(excess) : exp(below) / (1 + excess);
+    store(at, finite ? value : kNanToZero ? 0 : NAN);
   }
 }

@@ -41,7 +41,7 @@ struct Annotations {
   Timing& timing;
   const Graph* sized = nullptr;  ///< The same graph with concrete shapes, for its costs.
   std::vector<Placement> placements;
-  std::string backend;  ///< Of the nodes without a placement.
+  const SessionOptions& options;
   const std::unordered_map<std::string, StepRecord>* lowered = nullptr;
 };
 
@@ -84,7 +84,7 @@ Json graph_to_json(const Graph& graph, const Annotations& known);
 
 Json node_to_json(const Graph& graph, size_t index, const Annotations& known) {
   const Node& node = graph.nodes[index];
-  const Placement placement = index < known.placements.size() ? known.placements[index] : Placement{known.backend};
+  const Placement& placement = known.placements[index];
   const auto* unsupported = node.layer.as<Unsupported>();
   Json json = Json::object({{"name", node.name},
                             {"type", node.layer.name()},
@@ -97,7 +97,8 @@ Json node_to_json(const Graph& graph, size_t index, const Annotations& known) {
                             {"backend", unsupported != nullptr ? "none" : placement.backend},
                             {"flops", count_operations(known.sized != nullptr ? *known.sized : graph, node)}});
   if (unsupported != nullptr) json.add("unsupported", unsupported->reason);
-  if (!placement.declined.empty() && placement.backend != known.backend) json.add("fallback", placement.declined);
+  if (!placement.declined.empty() && placement.backend != known.options.backend)
+    json.add("fallback", placement.declined);
   if (known.lowered != nullptr) {
     const auto found = known.lowered->find(node.name);
     // A node without a step is a view of its input, or was worked out while planning.
@@ -110,7 +111,7 @@ Json node_to_json(const Graph& graph, size_t index, const Annotations& known) {
   Json::Array bodies;
   for (const Graph& body : node.bodies) {
     bodies.push_back(
-        graph_to_json(body, {.timing = known.timing, .backend = placement.backend, .lowered = known.lowered}));
+        graph_to_json(body, {known.timing, nullptr, place_nodes(body, known.options), known.options, known.lowered}));
   }
   if (!bodies.empty()) json.add("bodies", std::move(bodies));
   return json;
@@ -143,8 +144,7 @@ Json view_lowered(const Model& model, const SessionOptions& options, const Input
     shapes.push_back(input.value.is_tensor() ? input.value.tensor().shape() : Shape());
   }
   const SessionReport& report = report_of(runner.session());
-  Json json =
-      graph_to_json(specialize(report.graph, shapes), {timing, nullptr, report.placements, options.backend, &lowered});
+  Json json = graph_to_json(specialize(report.graph, shapes), {timing, nullptr, report.placements, options, &lowered});
   json.add_all(guesses_to_json(request.guessed));
   return json;
 }
@@ -164,7 +164,7 @@ Json view_unlowered(const Model& model, bool fused, const SessionOptions& option
   const std::optional<InputShapes> shapes = shapes_for_display(model, inputs);
   const Graph sized = shapes ? specialize(graph, shapes->shapes) : graph;
   const bool show_sizes = !inputs.shapes.empty() || !inputs.sizes.empty() || (shapes && shapes->guessed.empty());
-  Json json = graph_to_json(show_sizes ? sized : graph, {timing, &sized, place_nodes(graph, options), options.backend});
+  Json json = graph_to_json(show_sizes ? sized : graph, {timing, &sized, place_nodes(graph, options), options});
   if (shapes) json.add_all(guesses_to_json(shapes->guessed));
   return json;
 }

@@ -8,7 +8,9 @@
 
 #include "api/internals.h"
 #include "core/file.h"
+#include "graph/infer_facts.h"
 #include "layers/activate.h"
+#include "layers/control_flow.h"
 #include "layers/conv.h"
 #include "layers/gemm.h"
 #include "layers/indexing.h"
@@ -16,6 +18,7 @@
 #include "layers/interpreter.h"
 #include "layers/movement.h"
 #include "layers/pool.h"
+#include "layers/softmax.h"
 #include "tests/backends/cases.h"
 #include "tests/backends/environment.h"
 #include "tests/backends/target.h"
@@ -23,6 +26,7 @@
 #include "tests/random/random_graph.h"
 #include "tests/support/errors.h"
 #include "tests/support/scratch.h"
+#include "tools/graph_view.h"
 
 namespace infer::test {
 namespace {
@@ -88,6 +92,13 @@ TEST_CASE("quantisation is exact on both sides of every tie") {
   }
   g.output(g.quantize(g.input(Tensor::of({std::ssize(values)}, values)), kSigned));
   check_against_reference(g, on_vulkan());
+}
+
+TEST_CASE("LogSoftmax keeps the digits of a probability next to 1") {
+  CaseBuilder g;
+  g.output_of(Softmax{.log = true}, {g.input(Tensor::of<float>({2}, {-20, 0}))});
+  const std::vector<Value> outputs = Session(model_of(g.graph), on_vulkan()).run(g.inputs);
+  CHECK(outputs[0].tensor().values<float>()[1] / -std::exp(-20.0) == doctest::Approx(1).epsilon(1e-4));
 }
 
 TEST_CASE("random graphs agree with the reference on vulkan") {
@@ -175,6 +186,25 @@ TEST_CASE("the command line shows a layer in a model's middle crossing to cpu") 
   const Outcome refused = run_infer("run " + model + " --no-fallback");
   CHECK(refused.code == 4);
   CHECK(refused.err.c_str() == doctest::Contains("(Atan)"));
+}
+
+TEST_CASE("the layers in a branch run on the device, and the graph's view says so") {
+  CaseBuilder branch;
+  branch.output_of(Softmax{}, {branch.input({2, 3})});
+  CaseBuilder g;
+  const std::vector<ValueId> operands = {g.input(Shape{}, DType::kBool), g.input({2, 3})};
+  g.output(g.graph.add_value("chosen"));
+  g.graph.nodes.push_back({"choice", If{}, operands, g.graph.outputs, {}, {branch.graph, branch.graph}});
+  infer_node(g.graph, g.graph.nodes.back());
+  SessionOptions options = on_vulkan();
+  options.allow_fallback = true;
+  check_against_reference(g, options);
+  CHECK(std::ranges::count(kernels_used(g, options), "transfer") == 2);
+
+  const Json view = view_graph(model_of(g.graph), GraphStage::kFused, options, {});
+  const Json& choice = view.items_at("nodes").at(0);
+  CHECK(choice.text_at("backend") == "cpu");
+  CHECK(choice.items_at("bodies").at(0).items_at("nodes").at(0).text_at("backend") == "vulkan");
 }
 
 TEST_CASE("a missing driver, device or validation layer is exit 4") {

@@ -67,9 +67,8 @@ void Planner::plan_node() {
   facts_ = nullptr;
   for (const ValueId id : node().outputs) plan_download(id);
   if (plan_.dispatches.size() == first) return;
-  StepRecord& record = plan_.dispatches.back().record;
-  add_cost(record, node(), facts);
-  record.layout = "row-major";
+  add_cost(plan_.dispatches.back().record, node(), facts);
+  node_results_.resize(plan_.dispatches.size(), plan_.dispatches.back().buffers[0]);
 }
 
 void Planner::plan_download(ValueId id) {
@@ -98,7 +97,10 @@ Plan Planner::finish() && {
     if (homes_[buffer] == Home::kArena) plan_.buffers[buffer].offset = layout.offsets[buffer];
     if (homes_[buffer] == Home::kTables) plan_.buffers[buffer].buffer = plan_.tables.buffer();
   }
-  for (Dispatch& dispatch : plan_.dispatches) dispatch.record.arena_offset = layout.offsets[dispatch.buffers[0]];
+  for (size_t index = 0; index < plan_.dispatches.size(); ++index) {
+    plan_.dispatches[index].record.layout = "row-major";
+    plan_.dispatches[index].record.arena_offset = layout.offsets[node_results_[index]];
+  }
   return std::move(plan_);
 }
 

@@ -80,6 +80,7 @@ class Planner {
   std::vector<View> views_;          // By value.
   std::vector<Home> homes_;          // By buffer.
   std::vector<Lifetime> lifetimes_;  // Likewise. The uploads are step 0, and the dispatches follow.
+  std::vector<int> node_results_;    // By dispatch: the buffer that its node writes last.
   std::vector<std::byte> tables_;
   Plan plan_;
   int node_ = 0;
