@@ -1,18 +1,21 @@
-# Shared by quickstart, test and lint, which source it from the repository's root.
+# Shared by the other scripts, which source it from the repository's root.
 # shellcheck shell=bash
+
+as_root() {
+  if ((EUID == 0)); then "$@"; else sudo "$@"; fi
+}
 
 # Installs whichever of scripts/packages.txt and the arguments is missing.
 install_packages() {
-  local package missing=() as_root=()
+  local package missing=()
   for package in $(cat scripts/packages.txt) "$@"; do
     [[ $(dpkg-query --show --showformat='${db:Status-Status}\n' "$package" 2>/dev/null) =~ (^|$'\n')installed ]] ||
       missing+=("$package")
   done
   ((${#missing[@]})) || return 0
-  ((EUID == 0)) || as_root=(sudo)
   echo "Installing ${missing[*]}" >&2
-  "${as_root[@]}" apt-get update -qq
-  "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -qq -y --no-install-recommends "${missing[@]}"
+  as_root apt-get update -qq
+  as_root env DEBIAN_FRONTEND=noninteractive apt-get install -qq -y --no-install-recommends "${missing[@]}"
 }
 
 # Keeps .venv in step with scripts/requirements.txt.

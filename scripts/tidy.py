@@ -65,10 +65,12 @@ def check(sources: list[Path], flags: Flags) -> str:
         unit.flush()
         command = ["clang-tidy", "--quiet", f"--config-file={ROOT}/.clang-tidy", unit.name, "--", *flags, "-w"]
         done = subprocess.run(command, capture_output=True, text=True, check=False)
-    broken = set(re.findall(r"^(\S+?):\d+:\d+: error: .*\[clang-diagnostic-error\]$", done.stdout, re.MULTILINE))
-    if broken and len(sources) > 1:
-        print(f"clang-tidy: splitting a unit that does not compile: {', '.join(sorted(broken))}", file=sys.stderr)
-        apart = [source for source in sources[1:] if str(source) in broken] or sources[len(sources) // 2 :]
+    errors = re.findall(r"^\S+: error: .*\[clang-diagnostic-error\]$", done.stdout, re.MULTILINE)
+    if errors and len(sources) > 1:
+        print(f"clang-tidy: splitting a unit that does not compile: {errors[0]}", file=sys.stderr)
+        # An error in a template is the fault of the source that its notes lead to.
+        places = "".join(errors + re.findall(r"^\S+: note: .* requested here$", done.stdout, re.MULTILINE))
+        apart = [source for source in sources[1:] if f"{source}:" in places] or sources[len(sources) // 2 :]
         return check([source for source in sources if source not in apart], flags) + check(apart, flags)
     return "" if done.returncode == 0 else done.stdout or done.stderr
 

@@ -43,6 +43,7 @@ add_dependencies(test_cli infer_app faulty_backend)
 
 if(TARGET infer_openvino)
   infer_test(openvino infer_openvino)
+  target_sources(test_openvino PRIVATE random/random_graph.cc)
   add_dependencies(test_openvino infer_openvino_module)
   set_tests_properties(openvino PROPERTIES ENVIRONMENT INFER_BACKEND_DIR=${PROJECT_BINARY_DIR}/backends)
 endif()

@@ -63,6 +63,7 @@ int dispatch(const std::vector<std::string>& arguments, std::string& format) {
     std::fputs(overview().c_str(), stderr);
     return static_cast<int>(ErrorKind::kUsage);
   }
+  if (arguments[0] == "help" && arguments.size() == 2) return dispatch({arguments[1], "--help"}, format);
   if (arguments[0] == "--help" || arguments[0] == "-h" || arguments[0] == "help") {
     print(overview());
     return 0;

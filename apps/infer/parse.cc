@@ -5,6 +5,7 @@
 #include <CLI/Formatter.hpp>
 
 #include "core/fail.h"
+#include "io/text.h"
 
 namespace infer::cli {
 namespace {
@@ -34,6 +35,8 @@ std::optional<std::string> parse_arguments(const CommandInfo& command, const Fla
     app.parse(std::vector<std::string>(arguments.rbegin(), arguments.rend()));
   } catch (const CLI::CallForHelp&) {
     return app.help();
+  } catch (const CLI::ExtrasError&) {
+    fail(ErrorKind::kUsage, "did not expect \"{}\"; see infer {} --help", join(app.remaining(), " "), command.name);
   } catch (const CLI::ParseError& error) {
     fail(ErrorKind::kUsage, "{}; see infer {} --help", error.what(), command.name);
   }

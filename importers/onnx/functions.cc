@@ -42,6 +42,8 @@ Functions::Functions(const onnx::ModelProto& model, const Opsets& model_opsets) 
     overloaded_ |= !overload.empty();
     functions_.try_emplace({canonical_domain(proto.domain()), proto.name(), overload}, std::move(function));
   }
+  Expansion total;
+  if (!functions_.empty()) measure(model.graph().node(), 0, total);
 }
 
 const Function* Functions::find_measured(const onnx::NodeProto& node, int depth) {
@@ -50,26 +52,36 @@ const Function* Functions::find_measured(const onnx::NodeProto& node, int depth)
   const auto found = functions_.find({canonical_domain(node.domain()), node.op_type(), overload});
   if (found == functions_.end()) return nullptr;
   Function& function = found->second;
-  if (function.inlined_size < 0) {
+  if (!function.expansion) {
     require(!function.being_measured, "the function {} is recursive: it calls itself", qualified_op_type(node));
     require(depth < kMaxFunctionDepth, "functions call each other more than {} deep", kMaxFunctionDepth);
     function.being_measured = true;
-    function.inlined_size = measure(function.proto->node(), depth + 1);
+    Expansion expansion;
+    measure(function.proto->node(), depth + 1, expansion);
+    function.expansion = expansion;
   }
   return &function;
 }
 
-int64_t Functions::measure(const NodeProtos& nodes, int depth) {
-  int64_t size = 0;
+void Functions::measure(const NodeProtos& nodes, int depth, Expansion& total) {
   for (const onnx::NodeProto& node : nodes) {
-    ++size;
-    if (const Function* callee = find_measured(node, depth)) size += callee->inlined_size;
+    auto handed_down = std::ssize(node.name().empty() ? node.op_type() : node.name());
     for (const auto& attribute : node.attribute()) {
-      if (attribute.has_g()) size += measure(attribute.g().node(), depth);
+      if (attribute.has_g()) measure(attribute.g().node(), depth, total);
+      handed_down += static_cast<int64_t>(attribute.ByteSizeLong());
     }
-    require(size <= kMaxInlinedNodes, "its functions expand past the limit of {} nodes", kMaxInlinedNodes);
+    if (depth > 0) {
+      ++total.nodes;
+      total.bytes += static_cast<int64_t>(node.ByteSizeLong());
+    }
+    if (const Function* callee = find_measured(node, depth)) {
+      // Each of its nodes gets the caller's name in front, and may refer to the caller's attributes.
+      total.nodes += callee->expansion->nodes;
+      total.bytes += callee->expansion->bytes + callee->expansion->nodes * handed_down;
+    }
+    require(total.nodes <= kMaxInlinedNodes && total.bytes <= kMaxInlinedMebibytes << 20,
+            "its functions expand past the limit of {} nodes or {} MiB", kMaxInlinedNodes, kMaxInlinedMebibytes);
   }
-  return size;
 }
 
 }  // namespace infer::onnx_import

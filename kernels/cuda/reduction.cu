@@ -45,15 +45,21 @@ void start_lines(void (*kernel)(Call, Operands), const Call& call, const Operand
 #define INFER_LINE_KERNEL(name, Call) INFER_KERNEL(__launch_bounds__(Lines::kMaxTeam) name, Call)
 
 INFER_LINE_KERNEL(softmax_kernel, SoftmaxCall) {
+  float* y = as<float>(operands[0]);
   const float* x = as<float>(operands[1]);
   const Line line(call.lines);
   const float greatest = line.reduce(-INFINITY, Greater(), [&](int32_t at) { return x[at]; });
-  const float sum = line.reduce(0.0F, Plus(), [&](int32_t at) { return std::exp(x[at] - greatest); });
-  const float logarithm = std::log(sum);
-  line.for_each([&](const Walk::Offsets& at) {
-    const float shifted = x[at[1]] - greatest;
-    as<float>(operands[0])[at[0]] = call.log ? shifted - logarithm : std::exp(shifted) / sum;
-  });
+  const auto shifted = [&](int32_t at) { return x[at] - greatest; };
+  if (!call.log) {
+    const float sum = line.reduce(0.0F, Plus(), [&](int32_t at) { return std::exp(shifted(at)); });
+    return line.for_each([&](const Walk::Offsets& at) { y[at[0]] = std::exp(shifted(at[1])) / sum; });
+  }
+  // Added to the 1 of the greatest, small terms would be lost, and a log-probability near zero with them.
+  const float rest =
+      line.reduce(0.0F, Plus(), [&](int32_t at) { return shifted(at) == 0 ? 0 : std::exp(shifted(at)); });
+  const int32_t ties = line.reduce(0, Plus(), [&](int32_t at) { return shifted(at) == 0 ? 1 : 0; });
+  const float logarithm = std::log1p(rest + static_cast<float>(ties - 1));
+  line.for_each([&](const Walk::Offsets& at) { y[at[0]] = shifted(at[1]) - logarithm; });
 }
 
 INFER_LINE_KERNEL(softmax_levels_kernel, SoftmaxLevelsCall) {

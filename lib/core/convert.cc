@@ -5,7 +5,9 @@
 #include <cstring>
 #include <limits>
 #include <type_traits>
+#include <utility>
 
+#include "core/limits.h"
 #include "core/shape.h"
 
 namespace infer {
@@ -170,11 +172,26 @@ bool identical(const Tensor& a, const Tensor& b) {
   return a.size() == 0 || std::memcmp(a.bytes(), b.bytes(), a.byte_size()) == 0;
 }
 
+namespace {
+
+/// A tensor's size does not count its text, and Expand or Gather can repeat one long string any number of times. So
+/// this adds up what goes into the tensor that the thread is filling.
+void copy_strings(std::span<const std::string> strings, Tensor& to, int64_t target) {
+  thread_local const std::byte* filling = nullptr;
+  thread_local uint64_t bytes = 0;
+  if (std::exchange(filling, to.bytes()) != to.bytes() || target == 0) bytes = 0;
+  for (const std::string& text : strings) bytes += text.size();
+  check_memory(bytes, "the text of a tensor");
+  std::ranges::copy(strings, to.values<std::string>().begin() + target);
+}
+
+}  // namespace
+
 void copy_elements(const Tensor& from, int64_t first, Tensor& to, int64_t target, int64_t count) {
   require(from.dtype() == to.dtype(), "expected a tensor of {}, found {}", to.dtype(), from.dtype());
   const int width = bits(from.dtype());
   if (from.dtype() == DType::kString) {
-    std::copy_n(from.values<std::string>().begin() + first, count, to.values<std::string>().begin() + target);
+    copy_strings(from.values<std::string>().subspan(first, count), to, target);
   } else if (width < 8) {
     for (int64_t i = 0; i < count; ++i) {
       store_pattern(to.bytes(), width, target + i, load_pattern(from.bytes(), width, first + i));

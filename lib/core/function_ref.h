@@ -13,8 +13,8 @@ template <class Result, class... Args>
 class FunctionRef<Result(Args...)> {
  public:
   template <class Callable>
-  requires std::is_invocable_r_v<Result, const Callable&, Args...> FunctionRef(
-      const Callable& callable)  // NOLINT(google-explicit-constructor): stands in for its argument
+  requires std::is_invocable_r_v<Result, const Callable&, Args...> FunctionRef(  // NOLINT(google-explicit-constructor)
+      const Callable& callable)
       : callable_(&callable), call_([](const void* erased, Args... args) -> Result {
           return (*static_cast<const Callable*>(erased))(std::forward<Args>(args)...);
         }) {}

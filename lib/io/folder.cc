@@ -64,18 +64,25 @@ StagedFolder::~StagedFolder() {
   fs::remove_all(staging_, ignored);
 }
 
-void StagedFolder::write(const std::string& name, std::string_view contents) const {
+void StagedFolder::write(const std::string& name, std::string_view contents) {
+  if (!interrupts_) interrupts_.emplace();
   const std::string path = path_in(staging_, name);
   std::error_code problem;
   fs::create_directories(parent_folder(path), problem);
   require_written(problem, target_);
-  write_file(path, contents);
+  try {
+    write_file(path, contents);
+  } catch (const Error& error) {
+    rethrow_in(target_ + " was not made", error);
+  }
+  if (DeferredInterrupts::any_came()) fail(ErrorKind::kFailure, "{} was not made: interrupted", target_);
 }
 
-void StagedFolder::commit() const {
+void StagedFolder::commit() {
   std::error_code problem;
   fs::rename(staging_, target_, problem);
   require_written(problem, target_);
+  interrupts_.reset();
 }
 
 }  // namespace infer

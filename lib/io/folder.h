@@ -1,8 +1,11 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
+
+#include "io/interrupts.h"
 
 // The few things that the tools do with paths and folders.
 namespace infer {
@@ -22,6 +25,7 @@ std::string real_path(const std::string& path);
 std::vector<std::string> list_folder(const std::string& folder);
 
 /// A new folder that appears whole or not at all: it is filled under another name, and removed unless committed.
+/// From the first write on, Ctrl-C and its like take effect only after the current file, with the folder removed.
 class StagedFolder {
  public:
   /// Refuses a path that holds anything already.
@@ -31,12 +35,13 @@ class StagedFolder {
   ~StagedFolder();
 
   /// Makes the folders on the way to `name`.
-  void write(const std::string& name, std::string_view contents) const;
-  void commit() const;
+  void write(const std::string& name, std::string_view contents);
+  void commit();
 
  private:
   std::string target_;
   std::string staging_;
+  std::optional<DeferredInterrupts> interrupts_;  ///< Ends after the destructor has cleared up.
 };
 
 }  // namespace infer

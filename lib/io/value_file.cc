@@ -186,6 +186,10 @@ std::vector<PortValue> ValueReader::read_request(const Json& json, const std::st
                                 : json_for_port(*this, target, value, source));
   };
   if (json.members() == nullptr) {
+    if (required != 1 && preferred.empty()) {
+      fail(ErrorKind::kUsage, R"(say which input this is for, as in {{"NAME": VALUE}}; the model has {})",
+           port_names(*this));
+    }
     add(chosen_port(*this, nullptr), json);
   } else {
     for (const auto& [name, value] : *json.members()) add(port(name), value);

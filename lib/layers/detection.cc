@@ -55,6 +55,8 @@ std::vector<BinTaps> align_axis(const RoiAlign& layer, double start, double end,
       const double position = start + (bin + (sample + 0.5) / samples) * bin_size;
       if (position < -1 || position > size || size == 0) {
         result[bin].clipped = true;
+        // A box may reach billions of samples beyond the image. Those lie at most a pixel apart, in rising order.
+        if (layer.sampling_ratio == 0) sample += position < -1 ? std::max<int64_t>(-position / 2 - 1, 0) : samples;
         continue;
       }
       const double x = std::clamp<double>(position, 0, size - 1);

@@ -12,7 +12,7 @@ namespace {
 
 constexpr int64_t kMostNodes = int64_t{1} << 30;
 
-int32_t checked_index(int64_t index, int64_t count, std::string_view what) {
+int32_t index_within(int64_t index, int64_t count, std::string_view what) {
   require(index >= 0 && index < count, "{} {} is out of range: there are {}", what, index, count);
   return static_cast<int32_t>(index);
 }
@@ -42,13 +42,13 @@ Forest::Forest(const std::vector<Branch>& branches, int64_t leaf_count, const st
   for (int32_t node = 0; node < node_count(); ++node) {
     nodes_[node] = is_leaf(node) ? Step{.children = {node, node}} : step_of(branches[node]);
   }
-  for (const int64_t root : roots) roots_.push_back(checked_index(root, node_count(), "the root"));
+  for (const int64_t root : roots) roots_.push_back(index_within(root, node_count(), "the root"));
   require_no_cycle();
 
   std::ranges::stable_sort(votes_, {}, &Vote::leaf);
   for (const Vote& vote : votes_) {
-    checked_index(vote.target, target_count, "the target");
-    ++first_votes_[checked_index(vote.leaf, leaf_count, "the leaf") + 1];
+    index_within(vote.target, target_count, "the target");
+    ++first_votes_[index_within(vote.leaf, leaf_count, "the leaf") + 1];
   }
   std::partial_sum(first_votes_.begin(), first_votes_.end(), first_votes_.begin());
 }
@@ -56,9 +56,9 @@ Forest::Forest(const std::vector<Branch>& branches, int64_t leaf_count, const st
 Forest::Step Forest::step_of(const Branch& branch) {
   const Comparison comparison = branch.comparison;
   Step step{.threshold = branch.threshold,
-            .children = {checked_index(branch.if_false, node_count(), "the node"),
-                         checked_index(branch.if_true, node_count(), "the node")},
-            .feature = checked_index(branch.feature, kMostNodes, "the feature")};
+            .children = {index_within(branch.if_false, node_count(), "the node"),
+                         index_within(branch.if_true, node_count(), "the node")},
+            .feature = index_within(branch.feature, kMostNodes, "the feature")};
   feature_count_ = std::max(feature_count_, branch.feature + 1);
 
   if (comparison == Comparison::kBelow || comparison == Comparison::kAtLeast) {

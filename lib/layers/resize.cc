@@ -183,6 +183,15 @@ std::optional<std::vector<Axis>> Resize::geometry(const Inference& node) const {
   return work_out_axes(*this, node.shape(kX), scales, sizes);
 }
 
+bool Resize::repeats(const Axis& axis) const {
+  if (mode != Mode::kNearest || axis.input == 0 || axis.output % axis.input != 0) return false;
+  const Resampling table = resampling(axis);
+  for (int64_t position = 0; position < axis.output; ++position) {
+    if (table.outside[position] || table.sources[position] != position / (axis.output / axis.input)) return false;
+  }
+  return true;
+}
+
 Resampling Resize::resampling(const Axis& axis) const {
   // Antialiasing widens the filter by the factor that the axis shrinks by.
   const double squeeze = antialias ? std::min(axis.numerator / axis.denominator, 1.0) : 1;

@@ -62,6 +62,8 @@ struct Resize {
   /// One for each axis of x; nothing until scales or sizes are known. The roi is left whole.
   std::optional<std::vector<Axis>> geometry(const Inference& node) const;
   Resampling resampling(const Axis& axis) const;
+  /// Whether every element of the axis is only repeated, each as often. Its sizes must be known.
+  bool repeats(const Axis& axis) const;
 
   void infer_shapes(Inference& node) const;
   void evaluate(Evaluation& node) const;

@@ -20,6 +20,9 @@ namespace {
 
 constexpr int64_t kAlwaysSmall = int64_t{1} << 18;
 constexpr int64_t kLargestGrowth = 4;
+/// Shape arithmetic stays below this, and is folded whatever the allowance.
+constexpr int64_t kNegligible = 64;
+constexpr int64_t kSpareElements = int64_t{1} << 24;
 /// About a second of portable evaluation.
 constexpr double kMostOperations = 2e9;
 
@@ -44,22 +47,53 @@ bool is_foldable(const Match& match) {
          node.bodies.empty() && !node.layer.traits().random;
 }
 
-/// Why a foldable root is better left for run time; empty if it is not.
-std::string_view find_obstacle(const Match& match) {
-  const Node& node = match.root();
-  int64_t input_size = 0;
-  for (const ValueId id : node.inputs) {
-    if (id != kNoValue) input_size += match.constant(id)->size();
+/// Keeps what one sweep folds in proportion to the model, however many nodes there are.
+class Allowance {
+ public:
+  explicit Allowance(const Graph& graph) {
+    for (const ValueInfo& value : graph.values) {
+      if (value.fact.contents.defined()) elements_ += 2 * value.fact.contents.size();
+    }
   }
-  const int64_t limit = std::max(kAlwaysSmall, kLargestGrowth * input_size);
-  for (const ValueId id : node.outputs) {
-    const Shape* shape = match.shape(id);
-    if (shape != nullptr && element_count(*shape) > limit) return "its result is far larger than its inputs";
-  }
-  return count_operations(match.graph(), node) > kMostOperations ? "it would take too long" : "";
-}
 
-void evaluate_now(Match& match) {
+  /// Why a foldable root is better left for run time; empty if it is not.
+  std::string_view find_obstacle(const Match& match) const {
+    const Node& node = match.root();
+    int64_t input_size = 0;
+    for (const ValueId id : node.inputs) {
+      if (id != kNoValue) input_size += match.constant(id)->size();
+    }
+    const int64_t limit = std::max(kAlwaysSmall, kLargestGrowth * input_size);
+    if (std::ranges::any_of(node.outputs, [&](ValueId id) { return size_of(match, id) > limit; })) {
+      return "its result is far larger than its inputs";
+    }
+    if (growth(match) > std::max(elements_, kNegligible)) return "the constants would far outgrow the model";
+    return count_operations(match.graph(), node) > kMostOperations ? "it would take too long" : "";
+  }
+
+  void spend_on(const Match& match) { elements_ -= growth(match); }
+
+ private:
+  static int64_t size_of(const Match& match, ValueId id) {
+    const Shape* shape = match.shape(id);
+    return shape != nullptr ? std::max<int64_t>(element_count(*shape), 0) : 0;
+  }
+
+  /// Folding frees the inputs that nothing else reads.
+  static int64_t growth(const Match& match) {
+    int64_t elements = 0;
+    for (const ValueId id : match.root().outputs) elements += size_of(match, id);
+    for (const ValueId id : match.root().inputs) {
+      if (id != kNoValue && match.is_private(id)) elements -= size_of(match, id);
+    }
+    return elements;
+  }
+
+  int64_t elements_ = kSpareElements;
+};
+
+void evaluate_now(Match& match, Allowance& allowance) {
+  allowance.spend_on(match);
   const Node& node = match.root();
   std::vector<Value> values(node.inputs.size());
   std::vector<const Value*> operands(node.inputs.size());
@@ -80,21 +114,23 @@ bool dequantizes_weight(const Match& match) {
 void fold_constants(Rewriter& rewriter) {
   const TableReaders tables(rewriter);
   SizeTracker sizes;
+  Allowance allowance(rewriter.graph());
   rewriter.sweep([&](Match match) {
     if (inline_constant_branch(match) || infer_anew(match)) return;
     if (!is_foldable(match)) {
       sizes.visit(match);
-    } else if (const std::string_view obstacle = find_obstacle(match); !obstacle.empty()) {
+    } else if (const std::string_view obstacle = allowance.find_obstacle(match); !obstacle.empty()) {
       match.decline(std::string(obstacle));
     } else if (!dequantizes_weight(match) && !tables.will_absorb(match.graph(), match.root())) {
-      evaluate_now(match);
+      evaluate_now(match, allowance);
     }
   });
 }
 
 void fold_weights(Rewriter& rewriter) {
-  rewriter.sweep([](Match match) {
-    if (is_foldable(match) && find_obstacle(match).empty()) evaluate_now(match);
+  Allowance allowance(rewriter.graph());
+  rewriter.sweep([&](Match match) {
+    if (is_foldable(match) && allowance.find_obstacle(match).empty()) evaluate_now(match, allowance);
   });
 }
 

@@ -11,7 +11,8 @@ namespace infer {
 struct Verdict {
   double before_ms = 0;
   double now_ms = 0;
-  double allowed = 0;  ///< The greatest change that passes: the user's limit and the baseline's noise.
+  double allowed = 0;              ///< The greatest change that passes: the user's limit and the baseline's noise.
+  bool by_processor_time = false;  ///< The times are what a run used of all cores, not what the clock showed.
   std::vector<std::string> warnings;
 
   double change() const { return now_ms / before_ms - 1; }

@@ -56,6 +56,8 @@ void time_stretch(BenchSubject& subject, Budget budget, int64_t streams) {
   const auto keep = [&](const std::vector<float>& samples) {
     subject.samples.insert(subject.samples.end(), samples.begin(), samples.end());
   };
+  const int64_t earlier_runs = std::ssize(subject.samples);
+  const SchedulerTimes start = SchedulerTimes::now();
   const Stopwatch watch;
   std::vector<std::future<std::vector<float>>> others;
   for (int64_t stream = 1; stream < streams; ++stream) {
@@ -66,9 +68,11 @@ void time_stretch(BenchSubject& subject, Budget budget, int64_t streams) {
   }
   const std::vector<float> own = time_stream(subject, share(0), subject.outputs);
   for (auto& other : others) other.wait();
-  subject.timed_ms += watch.milliseconds();
+  const double elapsed_ms = watch.milliseconds();
+  subject.timed_ms += elapsed_ms;
   keep(own);
   for (auto& other : others) keep(other.get());
+  subject.contention.add(start, std::ssize(subject.samples) - earlier_runs, elapsed_ms);
 }
 
 /// What is left of a subject's share, up to the end of a turn.
@@ -116,6 +120,7 @@ void measure(std::span<BenchSubject> subjects, const BenchOptions& options, Func
     if (subject.peak_rss_mib == 0) subject.peak_rss_mib = peak_rss_mib();
     subject.samples.clear();
     subject.timed_ms = 0;
+    subject.contention = {};
   }
   for (int turn = 1; turn <= kTurns; ++turn) {
     for (BenchSubject& subject : subjects) {
@@ -134,6 +139,7 @@ Json bench_to_json(const BenchSubject& subject, const BenchOptions& options) {
   json.add_all(Json::object({{"dims", sizes},
                              {"streams", options.streams},
                              {"latency_ms", latency.to_json()},
+                             {"contention", subject.contention.to_json()},
                              {"runs", subject.samples.size()},
                              {"throughput_per_s", measured(subject.throughput())},
                              {"gflops", measured(gflops(subject, latency))},

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "core/function_ref.h"
+#include "tools/contention.h"
 #include "tools/latency.h"
 #include "tools/runner.h"
 
@@ -39,6 +40,7 @@ struct BenchSubject {
 
   std::vector<float> samples;  ///< Each run's milliseconds.
   double timed_ms = 0;
+  Contention contention;
   double peak_rss_mib = 0;  ///< Of the whole process, with every subject warmed up.
 };
 

@@ -56,7 +56,7 @@ std::map<std::string, std::string> read_expected_failures(const std::string& pat
   return reasons;
 }
 
-void write_case_data(const StagedFolder& folder, const std::vector<NamedValue>& inputs,
+void write_case_data(StagedFolder& folder, const std::vector<NamedValue>& inputs,
                      const std::vector<NamedValue>& outputs, const Tolerance& tolerance) {
   const auto write = [&](std::string_view role, const std::vector<NamedValue>& values) {
     for (size_t i = 0; i < values.size(); ++i) {
@@ -68,11 +68,11 @@ void write_case_data(const StagedFolder& folder, const std::vector<NamedValue>& 
   folder.write(std::string(kTolerancesFile), tolerance.to_json().dump() + "\n");
 }
 
-void record_case(const std::string& folder, const std::string& model_path, const SessionOptions& session,
-                 const InputOptions& inputs, const Tolerance& tolerance) {
-  const StagedFolder staged(folder);
+Request record_case(const std::string& folder, const std::string& model_path, const SessionOptions& session,
+                    const InputOptions& inputs, const Tolerance& tolerance) {
+  StagedFolder staged(folder);
   const Model model = Model::load(model_path);
-  const Request request = make_request(model, inputs);
+  Request request = make_request(model, inputs);
   std::vector<NamedValue> given;
   std::vector<NamedValue> results;
   for (const PortValue& input : request.inputs) given.push_back({input.name, input.value});
@@ -85,6 +85,7 @@ void record_case(const std::string& folder, const std::string& model_path, const
     staged.write(location, read_file(path_in(parent_folder(model_path), location)).view());
   }
   staged.commit();
+  return request;
 }
 
 }  // namespace infer

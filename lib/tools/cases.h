@@ -36,11 +36,12 @@ std::vector<Case> find_cases(const std::string& folder);
 std::map<std::string, std::string> read_expected_failures(const std::string& path);
 
 /// Writes all of a new case but its model.
-void write_case_data(const StagedFolder& folder, const std::vector<NamedValue>& inputs,
+void write_case_data(StagedFolder& folder, const std::vector<NamedValue>& inputs,
                      const std::vector<NamedValue>& outputs, const Tolerance& tolerance);
 
 /// Runs a model once and writes a new case: the model, its external data, and the inputs and outputs of that run.
-void record_case(const std::string& folder, const std::string& model_path, const SessionOptions& session,
-                 const InputOptions& inputs, const Tolerance& tolerance);
+/// Gives those inputs.
+Request record_case(const std::string& folder, const std::string& model_path, const SessionOptions& session,
+                    const InputOptions& inputs, const Tolerance& tolerance);
 
 }  // namespace infer

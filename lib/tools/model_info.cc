@@ -111,8 +111,10 @@ std::string cost_row(const Json& info) {
       if (std::ranges::count(flags, guess.text_at("flag")) == 0) flags.push_back(guess.text_at("flag"));
     }
   }
-  return fmt::format("{}{} per run{}", *info.at("flops_complete").boolean() ? "" : "at least ",
-                     with_si_prefix(info.number_at("flops")), flags.empty() ? "" : ", with " + join(flags, " "));
+  const bool complete = *info.at("flops_complete").boolean();
+  return fmt::format("{} per run{}{}", with_si_prefix(info.number_at("flops")),
+                     flags.empty() ? "" : ", with " + join(flags, " "),
+                     complete ? "" : ", not counting nested graphs and sizes that only a run tells");
 }
 
 }  // namespace

@@ -127,10 +127,16 @@ std::vector<std::string> labels_from_json(const Json& file) {
   const Json& json = file.find("id2label") != nullptr ? file.at("id2label") : file;
   require(json.items() != nullptr || json.members() != nullptr, "expected a list of labels, or an object by index");
   std::vector<std::string> labels(json.items() != nullptr ? json.items()->size() : json.members()->size());
+  require(!labels.empty(), "expected labels, found none");
+  std::vector<bool> is_named(labels.size());
   for (size_t i = 0; i < labels.size(); ++i) {
     const Json& label = json.items() != nullptr ? (*json.items())[i] : (*json.members())[i].second;
     const int64_t index = json.items() != nullptr ? i : parse_integer((*json.members())[i].first).value_or(-1);
-    require(index >= 0 && index < std::ssize(labels), "expected keys from 0 to {}", labels.size() - 1);
+    if (index < 0 || index >= std::ssize(labels) || is_named[index]) {
+      fail(ErrorKind::kInvalid, "expected each key from 0 to {} once, found \"{}\"", labels.size() - 1,
+           (*json.members())[i].first);
+    }
+    is_named[index] = true;
     labels[index] = label.text() != nullptr ? *label.text() : label.dump();
   }
   return labels;

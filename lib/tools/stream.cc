@@ -6,18 +6,33 @@
 #include "io/text.h"
 
 namespace infer {
+namespace {
+
+/// The input that OUT=IN gives an output to, if it names that output.
+std::optional<std::string> carried_into(std::string_view carry, std::string_view output) {
+  if (carry.starts_with(fmt::format("{}=", output))) return std::string(carry.substr(output.size() + 1));
+  const std::vector<std::string> sides = split(carry, '=');
+  const std::vector<std::string> from = split(sides.front(), '*');
+  const std::vector<std::string> into = split(sides.back(), '*');
+  if (sides.size() != 2 || from.size() != 2 || into.size() != 2 || !output.starts_with(from[0])) return std::nullopt;
+  output.remove_prefix(from[0].size());
+  if (!output.ends_with(from[1])) return std::nullopt;
+  output.remove_suffix(from[1].size());
+  return fmt::format("{}{}{}", into[0], output, into[1]);
+}
+
+}  // namespace
 
 RequestStream::RequestStream(const Model& model, const SessionOptions& session, InputOptions inputs,
                              const std::vector<std::string>& carries)
-    : model_(model), runner_(model, session), inputs_(std::move(inputs)), reader_(input_reader(model, inputs_)) {
-  standing_ = read_all(reader_, inputs_.sources);
-  std::vector<std::string> outputs = session.outputs;
-  if (outputs.empty()) {
-    for (const Port& port : model.outputs()) outputs.push_back(port.name);
-  }
-  for (const std::string& carry : carries) {
-    inputs_.ranges.emplace(carries_.emplace_back(parse_carry(carry, outputs)).input, ValueRange{0, 0});
-  }
+    : model_(model),
+      inputs_(std::move(inputs)),
+      reader_(input_reader(model, inputs_)),
+      carries_(parse_carries(carries, session)),
+      shown_outputs_(session.outputs.empty() ? model.outputs().size() : session.outputs.size()),
+      runner_(model, with_carried_outputs(session)),
+      standing_(read_all(reader_, inputs_.sources)) {
+  for (const Carry& carry : carries_) inputs_.ranges.emplace(carry.input, ValueRange{0, 0});
   std::vector<std::string> open;
   for (const Port& port : model.inputs()) {
     const bool carried = std::ranges::count(carries_, port.name, &Carry::input) != 0;
@@ -33,12 +48,36 @@ RequestStream::RequestStream(const Model& model, const SessionOptions& session, 
   runner_.session_for(first);
 }
 
-RequestStream::Carry RequestStream::parse_carry(const std::string& text,
-                                                const std::vector<std::string>& outputs) const {
-  for (size_t i = 0; i < outputs.size(); ++i) {
-    if (text.starts_with(outputs[i] + "=")) return {i, reader_.port(text.substr(outputs[i].size() + 1)).name};
+std::vector<RequestStream::Carry> RequestStream::parse_carries(const std::vector<std::string>& texts,
+                                                               const SessionOptions& session) const {
+  std::vector<std::string> outputs = session.outputs;
+  for (const Port& port : model_.outputs()) {
+    if (std::ranges::count(outputs, port.name) == 0) outputs.push_back(port.name);
   }
-  fail(ErrorKind::kUsage, "--carry {}: expected OUT=IN, where OUT is one of {}", text, join(outputs));
+  std::vector<Carry> carries;
+  for (const std::string& text : texts) {
+    const size_t earlier = carries.size();
+    for (const std::string& output : outputs) {
+      const std::optional<std::string> input = carried_into(text, output);
+      if (!input) continue;
+      if (std::ranges::count(carries, *input, &Carry::input) != 0) {
+        fail(ErrorKind::kUsage, "--carry {}: the input \"{}\" is fed twice", text, *input);
+      }
+      carries.push_back({output, reader_.port(*input).name});
+    }
+    if (carries.size() == earlier) {
+      fail(ErrorKind::kUsage, "--carry {}: expected OUT=IN, where OUT is one of {}", text, join(outputs));
+    }
+  }
+  return carries;
+}
+
+SessionOptions RequestStream::with_carried_outputs(SessionOptions session) const {
+  if (session.outputs.empty()) return session;
+  for (const Carry& carry : carries_) {
+    if (std::ranges::count(session.outputs, carry.output) == 0) session.outputs.push_back(carry.output);
+  }
+  return session;
 }
 
 Request RequestStream::from_file(const std::string& path) const { return complete(reader_.read(path)); }
@@ -55,10 +94,13 @@ Request RequestStream::complete(std::vector<PortValue> given) const {
 
 std::vector<Value> RequestStream::run(const Request& request) {
   std::vector<Value> outputs = runner_.run(request);
+  const std::vector<Port>& ports = runner_.session().outputs();
   for (const Carry& carry : carries_) {
+    const auto port = std::ranges::find(ports, carry.output, &Port::name);
     std::erase_if(standing_, [&](const PortValue& value) { return value.name == carry.input; });
-    standing_.push_back({carry.input, outputs[carry.output], "carried"});
+    standing_.push_back({carry.input, outputs[port - ports.begin()], "carried"});
   }
+  outputs.resize(shown_outputs_);
   return outputs;
 }
 

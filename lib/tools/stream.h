@@ -7,8 +7,8 @@ namespace infer {
 /// Serves one request after another, feeding some outputs back as the next request's inputs.
 class RequestStream {
  public:
-  /// Each of `carries` is OUT=IN. What `inputs.sources` name serves every request that does not give its own. A carried
-  /// input that nobody gave starts as zeros.
+  /// Each of `carries` is OUT=IN, where a * on both sides stands for the same text. What `inputs.sources` name serves
+  /// every request that does not give its own. A carried input that nobody gave starts as zeros.
   RequestStream(const Model& model, const SessionOptions& session, InputOptions inputs,
                 const std::vector<std::string>& carries);
 
@@ -17,24 +17,26 @@ class RequestStream {
   /// The request of a line of JSON.
   Request from_line(std::string_view line, const std::string& source) const;
 
-  /// A failure leaves the carried values as they were.
+  /// Gives the outputs that were asked for, which lead the session's. A failure leaves the carried values as they were.
   std::vector<Value> run(const Request& request);
   const Session& session_for(const Request& request) { return runner_.session_for(request); }
 
  private:
   struct Carry {
-    size_t output;
+    std::string output;
     std::string input;
   };
 
-  Carry parse_carry(const std::string& text, const std::vector<std::string>& outputs) const;
+  std::vector<Carry> parse_carries(const std::vector<std::string>& texts, const SessionOptions& session) const;
+  SessionOptions with_carried_outputs(SessionOptions session) const;
   Request complete(std::vector<PortValue> given) const;
 
   Model model_;
-  Runner runner_;
   InputOptions inputs_;
   ValueReader reader_;
   std::vector<Carry> carries_;
+  size_t shown_outputs_;
+  Runner runner_;
   std::vector<PortValue> standing_;  ///< From the options, or carried.
 };
 

@@ -3,6 +3,7 @@
 #include "layers/integer_elementwise.h"
 #include "layers/integer_product.h"
 #include "layers/integer_reduction.h"
+#include "layers/movement.h"
 #include "tests/backends/cases.h"
 #include "tests/backends/geometries.h"
 
@@ -252,6 +253,16 @@ std::vector<Case> int8_cases() {
   add_pools(cases);
   add_elementwise(cases, kSigned);
   add_elementwise(cases, kUnsigned);
+  cases.push_back({"int8/lookup/large", [](CaseBuilder& g) {
+                     g.output_of(LookupInt8{kSigned, kWideSigned, folded_levels(kWideSigned)},
+                                 {g.input({1, 5, 121, 113}, DType::kInt8)});
+                   }});
+  cases.push_back({"int8/pad-picture", [](CaseBuilder& g) {
+                     const ValueId x = g.input({2, 3, 6, 7}, DType::kInt8);
+                     const ValueId pads = g.integers({0, 1, 2, 0, 0, 2, 1, 4});
+                     g.output_of(Pad{}, {x, pads, g.constant(Tensor::of<int8_t>({}, {-77}))});
+                     g.output_of(Pad{PadMode::kEdge}, {x, pads});
+                   }});
   cases.push_back({"int8/dynamic-quantize", [](CaseBuilder& g) {
                      for (const ValueId id :
                           g.add(DynamicQuantizeLinear{}, {g.input(g.random({3, 1301}, DType::kFloat32, -1, 3))}, 3))

@@ -26,6 +26,7 @@ TEST_CASE("models, backends and sizes multiply") {
   CHECK(last.text_at("model") == kDigitsInt8);
   CHECK(last.text_at("backend") == "ref");
   CHECK(last.items_at("inputs")[0].at("shape").dump() == "[5, 1, 8, 8]");
+  CHECK(run_infer("bench " + kDigits + " --input " + kDigitsData + " --dim batch=1,5 --runs 2").code == 2);
 }
 
 TEST_CASE("the profile and the trace cover every layer") {

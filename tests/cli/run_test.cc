@@ -72,6 +72,7 @@ TEST_CASE("each kind of failure has its exit code, on both streams") {
       {scratch.path("absent.onnx"), 3, "absent.onnx"},
       {kDigits + " --input [1,2]", 3, "[batch, 1, 8, 8]"},
       {kDigits + " --top 1 --labels " + scratch.write("labels", "a\nb\n"), 3, "2 labels"},
+      {kDigits + " --top 1 --labels " + scratch.write("twice.json", R"({"0": "a", "00": "b"})"), 3, "\"00\""},
       {kDigits + " --dim batch=100000 --max-memory 1M", 3, "--max-memory"},
       {scratch.write("odd.onnx", unsupported_model()), 4, "Sof<"},
       {kDigits + " --save " + scratch.path("absent/y.npy"), 5, "y.npy"},
@@ -102,6 +103,7 @@ TEST_CASE("every command has help with examples") {
     const Outcome outcome = run_infer(command + " --help");
     CHECK(outcome.code == 0);
     CHECK(contains(outcome.out, "Examples:\n  infer " + command));
+    CHECK(run_infer("help " + command).out == outcome.out);
   }
 }
 

@@ -4,6 +4,7 @@
 
 #include <cmath>
 
+#include "core/limits.h"
 #include "core/shape.h"
 #include "tests/support/errors.h"
 
@@ -42,6 +43,17 @@ TEST_CASE("size arithmetic refuses to overflow") {
   CHECK_REFUSED(Tensor(DType::kFloat32, {int64_t{1} << 50}), "memory limit");
   CHECK_REFUSED(broadcast_shapes(Shape{2, 3}, Shape{4}), "do not broadcast");
   CHECK(broadcast_shapes(Shape{kUnknown, 1, kUnknown}, Shape{5, kUnknown, 1}) == Shape{5, kUnknown, kUnknown});
+}
+
+TEST_CASE("copies of a string count towards the memory limit") {
+  const Tensor text = Tensor::of<std::string>({1}, {std::string(1000, 'a')});
+  const ScopedLimits limits(10'000, 0);
+  const auto repeat = [&](int64_t count) {
+    Tensor copies(DType::kString, {count});
+    for (int64_t index = 0; index < count; ++index) copy_elements(text, 0, copies, index);
+  };
+  for (int turn = 0; turn < 3; ++turn) CHECK_NOTHROW(repeat(10));
+  CHECK_REFUSED(repeat(11), "memory limit");
 }
 
 }  // namespace infer::test

@@ -3,6 +3,8 @@ file(GLOB sources CONFIGURE_DEPENDS *.cc)
 add_library(cuda_shim OBJECT ${sources})
 target_link_libraries(cuda_shim PUBLIC infer_cuda_host)
 target_compile_options(cuda_shim PRIVATE -fopenmp-simd -fno-strict-aliasing -Wno-unknown-pragmas)
+# The fortified longjmp refuses to change stacks.
+set_source_files_properties(threads.cc PROPERTIES COMPILE_OPTIONS "-U_FORTIFY_SOURCE;-fcf-protection=none")
 # A misaligned address is a fault on a GPU too.
 set_source_files_properties(kernels.cc PROPERTIES
   COMPILE_OPTIONS "-fsanitize=alignment,bounds,signed-integer-overflow;-fsanitize-undefined-trap-on-error")

@@ -3,6 +3,7 @@
 #include <ucontext.h>
 
 #include <array>
+#include <csetjmp>
 #include <deque>
 #include <vector>
 
@@ -14,9 +15,14 @@ constexpr unsigned kMostThreads = 1024;
 
 // Runs one thread after another, so that a kernel without barriers needs only one.
 struct Worker {
-  ucontext_t context;
+  std::jmp_buf place;
   std::array<std::byte, 32 << 10> stack;
 };
+
+// swapcontext() would make a system call each time, and a model switches millions of times.
+[[gnu::noinline]] void switch_between(std::jmp_buf& from, std::jmp_buf& to) {
+  if (_setjmp(from) == 0) _longjmp(to, 1);
+}
 
 using Workers = std::vector<Worker*>;
 
@@ -54,7 +60,7 @@ class Scheduler {
       Workers& source = ready_.empty() ? idle_ : ready_;
       current_ = source.back();
       source.pop_back();
-      swapcontext(&home_, &current_->context);
+      switch_between(home_, current_->place);
     }
     if (finished_ == blockDim.x) return true;
     at_block_barrier_.clear();
@@ -62,19 +68,22 @@ class Scheduler {
     return false;
   }
 
-  void hire() {
-    Worker& worker = workers_.emplace_back();
-    getcontext(&worker.context);
-    worker.context.uc_stack = {.ss_sp = worker.stack.data(), .ss_size = worker.stack.size()};
-    makecontext(&worker.context, work, 0);
-    idle_.push_back(&worker);
+  // The new worker comes back as soon as it is idle.
+  [[gnu::noinline]] void hire() {
+    current_ = &workers_.emplace_back();
+    ucontext_t start;
+    getcontext(&start);
+    start.uc_stack = {.ss_sp = current_->stack.data(), .ss_size = current_->stack.size()};
+    start.uc_link = nullptr;
+    makecontext(&start, work, 0);
+    if (_setjmp(home_) == 0) setcontext(&start);
   }
 
   static void work();
 
   void wait_among(Workers& workers) {
     workers.push_back(current_);
-    swapcontext(&current_->context, &home_);
+    switch_between(current_->place, home_);
   }
 
   void arrive(Workers& barrier, unsigned expected) {
@@ -91,7 +100,7 @@ class Scheduler {
   bool backwards_ = false;
   unsigned started_ = 0;
   unsigned finished_ = 0;
-  ucontext_t home_;
+  std::jmp_buf home_;
   std::deque<Worker> workers_;
   Worker* current_ = nullptr;
   Workers idle_;
@@ -106,12 +115,12 @@ Scheduler scheduler;
 
 void Scheduler::work() {
   while (true) {
+    scheduler.wait_among(scheduler.idle_);
     while (scheduler.started_ < blockDim.x) {
       threadIdx = {scheduler.in_order(scheduler.started_++, blockDim.x), 0, 0};
       (*scheduler.kernel_)();
       ++scheduler.finished_;
     }
-    scheduler.wait_among(scheduler.idle_);
   }
 }
 

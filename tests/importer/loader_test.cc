@@ -185,6 +185,24 @@ TEST_CASE("functions may neither recurse nor explode") {
   CHECK_REFUSED(load(model), "recursive");
 }
 
+TEST_CASE("a few calls may not copy a long name or attribute without end") {
+  constexpr int kLevels = 14;
+  onnx::ModelProto model = Draft().input("x").node("y = local.F0 x").model();
+  for (int level = 0; level < kLevels; ++level) {
+    const std::string next = level + 1 < kLevels ? fmt::format("local.F{}", level + 1) : "Neg";
+    *model.add_functions() = Draft()
+                                 .input("a")
+                                 .node("b = " + next + " a")
+                                 .node("c = " + next + " b")
+                                 .function(fmt::format("F{}", level), "c");
+  }
+  SUBCASE("a name") { model.mutable_graph()->mutable_node(0)->set_name(std::string(100'000, 'n')); }
+  SUBCASE("an attribute") {
+    model.mutable_functions(kLevels - 1)->mutable_node(0)->add_attribute()->set_s(std::string(100'000, 's'));
+  }
+  CHECK_REFUSED(load(model), "expand past the limit");
+}
+
 TEST_CASE("values of every kind survive a .pb file") {
   const Value value = Value::some(Value::sequence({Value::map(strings({"a", "b"}), floats({1, 2}))}));
   const NamedValue read = parse_value_proto(serialize_value_proto({"v", value}), ValueKind::kOptional);

@@ -1,5 +1,9 @@
 #include "io/value_file.h"
 
+#include <unistd.h>
+
+#include <csignal>
+
 #include "core/convert.h"
 #include "io/folder.h"
 #include "io/npy.h"
@@ -92,13 +96,29 @@ TEST_CASE("text files may come from Windows") {
 TEST_CASE("a staged folder appears only once it is committed") {
   const test::Scratch scratch;
   StagedFolder(scratch.path("dropped")).write("a/b", "");
-  const StagedFolder staged(scratch.path("kept"));
+  StagedFolder staged(scratch.path("kept"));
   staged.write("frame_10", "");
   staged.write("frame_2", "");
   staged.commit();
   CHECK(list_folder(scratch.path()) == std::vector<std::string>{"kept"});
   CHECK(list_folder(scratch.path("kept")) == std::vector<std::string>{"frame_2", "frame_10"});
   CHECK_REFUSED(StagedFolder(scratch.path("kept")), "exists");
+}
+
+TEST_CASE("an interrupt takes effect once a staged folder is cleared away") {
+  static std::string parent;
+  static bool found_empty = false;
+  const test::Scratch scratch;
+  parent = scratch.path();
+  const auto earlier = std::signal(SIGTERM, [](int) { found_empty = rmdir(parent.c_str()) == 0; });
+  {
+    StagedFolder staged(scratch.path("case"));
+    staged.write("first", "");
+    std::raise(SIGTERM);
+    CHECK_REFUSED(staged.write("second", ""), "interrupted");
+  }
+  std::signal(SIGTERM, earlier);
+  CHECK(found_empty);
 }
 
 }  // namespace infer

@@ -65,5 +65,15 @@ TEST_CASE("suppression prefers the first of equal scores and ignores NaN") {
   check_result(NonMaxSuppression{}, {boxes, scores}, int64s({0, 3}, {}));
 }
 
+TEST_CASE("RoiAlign skips the samples of a box that lie far outside the image") {
+  // Of the samples along each axis, those at -0.5, 0.5 ... 3.5 read the image.
+  const RoiAlign layer{.half_pixel = false};
+  for (const float reach : {16.0F, 0x1p30F}) {
+    const Tensor box = floats({1, 4}, {-reach, -reach, reach, reach});
+    const Tensor mean = evaluate(layer, {ones({1, 1, 4, 4}), box, int64s({1}, {0})})[0];
+    CHECK(to_scalar<double>(mean) * 4 * reach * reach == doctest::Approx(25));
+  }
+}
+
 }  // namespace
 }  // namespace infer::test

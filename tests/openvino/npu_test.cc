@@ -1,6 +1,7 @@
 #include <doctest/doctest.h>
 
 #include "backends/openvino/backend.h"
+#include "backends/openvino/translate.h"
 #include "layers/gemm.h"
 #include "layers/integer_product.h"
 #include "layers/interpreter.h"
@@ -55,6 +56,15 @@ TEST_CASE("the NPU gets a static model for each shape") {
     run_on_values(*execution, inputs, got, {});
     CHECK(difference(got[0].tensor(), interpret(g.graph, inputs)[0].tensor(), {.steps = 1}) == "");
   }
+}
+
+TEST_CASE("a size that stays open never reaches the NPU") {
+  const QdqBuilder g = int8_layer();
+  std::vector<Fact> facts;
+  for (const ValueInfo& value : g.graph.values) facts.push_back(value.fact);
+  CHECK_NOTHROW(openvino::translate(g.graph, facts, {}));
+  CHECK_REFUSED(openvino::translate(g.graph, facts, stand_in(Precision::kExact)),
+                "(InnerProductInt8): its shapes cannot be made static");
 }
 
 TEST_CASE("a failure of the NPU's plugin becomes our error") {

@@ -9,6 +9,7 @@
 #include "layers/gemm.h"
 #include "layers/indexing.h"
 #include "layers/integer_product.h"
+#include "layers/movement.h"
 #include "tests/support/errors.h"
 #include "tests/support/harness.h"
 #include "tests/support/quantized.h"
@@ -73,6 +74,16 @@ TEST_CASE("an index out of range is refused") {
   CHECK_REFUSED(session.run({Tensor::of<int64_t>({2}, {0, 4})}), "the index 4 is out of range");
   CHECK_REFUSED(session.run({Tensor::of<int64_t>({2}, {-5, 0})}), "the index -5 is out of range");
   CHECK_REFUSED(session.run({Tensor::of<int64_t>({2}, {int64_t{1} << 32, 0})}), "32 bits");
+}
+
+TEST_CASE("Pad crops, and takes a value that comes at run time") {
+  GraphBuilder g;
+  const ValueId x = g.input({3, 4});
+  for (const Shape& pads : {Shape{1, 2, 0, 1}, {-1, 0, 0, -2}, {2, -3, -3, 1}, {0, -4, 0, 2}}) {
+    for (const ValueId value : {g.constant(Shape{}), g.input(Shape{})})
+      g.output(g.add(Pad{}, {x, g.integers(pads), value}));
+  }
+  check_against_reference(g, kOptions);
 }
 
 TEST_CASE("integer arithmetic keeps all its bits") {

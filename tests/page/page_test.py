@@ -62,7 +62,8 @@ def failures_in(browser: str, page: str, call: str, folder: Path) -> list[str]:
     # The page needs no network, so the browser gets none.
     offline = ["--disable-background-networking", "--no-proxy-server", "--host-resolver-rules=MAP * ~NOTFOUND"]
     own = [f"--user-data-dir={folder / 'browser'}", *(["--no-sandbox"] if os.geteuid() == 0 else [])]
-    dom = output_of(browser, "--headless", "--disable-gpu", "--window-size=1200,800", *offline, *own, "--dump-dom", path)
+    window = ["--headless", "--disable-gpu", "--window-size=1200,800"]
+    dom = output_of(browser, *window, *offline, *own, "--dump-dom", path)
     verdict = re.search(r'<pre id="failures">(.*?)</pre>', dom)
     return json.loads(html.unescape(verdict[1])) if verdict else [f"{call} gave no verdict"]
 

@@ -134,5 +134,15 @@ TEST_CASE_FIXTURE(Shapes, "a very long chain fuses") {
   CHECK(graph.nodes[0].origins.size() == kLength / 2);
 }
 
+TEST_CASE_FIXTURE(Formulas, "many small folds do not add up to a huge one") {
+  const ValueId zero = constant(zeros(DType::kUint8, {1}));
+  for (int64_t rows = 400; rows < 512; ++rows) output(add(Expand{}, {zero, integers({rows, 512})}));
+  optimize(graph, false, {"fold-weights"});
+  int64_t folded = 0;
+  for (const ValueId id : graph.outputs) folded += graph.constant(id) != nullptr ? graph.constant(id)->size() : 0;
+  CHECK(folded > 16'000'000);
+  CHECK(folded < 17'000'000);
+}
+
 }  // namespace
 }  // namespace infer::test

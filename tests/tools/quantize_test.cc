@@ -81,6 +81,12 @@ TEST_CASE("int8 weights have a positive scale for each channel") {
   CHECK(to_vector<int64_t>(to_int8(weights, 0, kReducedRange).levels) == std::vector<int64_t>{-64, 1, 0, 0, 0, 64});
 }
 
+TEST_CASE("the rounding errors of a convolution's kernel cancel") {
+  const Tensor weights = Tensor::of<float>({1, 3, 3}, {127, 0.25, 0, 1.25, 2.375, 3.25, -1.375, -2.25, 0.75});
+  CHECK(to_vector<int64_t>(to_int8(weights, 0, kFullRange).levels) ==
+        std::vector<int64_t>{127, 0, 0, 1, 3, 3, -2, -2, 1});
+}
+
 TEST_CASE("the mean error of a grouped convolution weighs each tap by its own channel's mean") {
   const Tensor weights = Tensor::of<float>({2, 2, 2}, {127, 0.25, 0.25, 0.25, 127, -0.25, 0.125, 0});
   const std::vector<float> means = {1, 10, 100, 1000};

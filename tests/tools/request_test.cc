@@ -88,4 +88,25 @@ TEST_CASE("a carried input starts as zeros and survives a bad request") {
   CHECK(serve(R"({"x": [1, 1], "state": [5, 5]})") == std::vector<double>{6, 6});
 }
 
+TEST_CASE("a pattern carries every output that it matches, shown or not") {
+  test::GraphBuilder built;
+  const ValueId x = built.input({1});
+  ValueId sum = x;
+  for (const std::string layer : {"0", "1"}) {
+    const ValueId past = built.input({1});
+    built.output(sum = built.add(Binary{BinaryOp::kAdd}, {sum, past}));
+    built.graph.values[past].name = "past." + layer;
+    built.graph.values[sum].name = "present." + layer + ".key";
+  }
+  const Model model = named_model(built, {"x"}, built.add(Binary{BinaryOp::kMul}, {sum, x}));
+  RequestStream stream(model, {.threads = 1, .outputs = {"y"}}, {}, {"present.*.key=past.*"});
+  for (const double triangular : {1, 3, 6}) {
+    const std::vector<Value> outputs = stream.run(stream.from_line("[1]", ""));
+    REQUIRE(outputs.size() == 1);
+    CHECK(to_vector<double>(outputs[0].tensor())[0] == triangular);
+  }
+  CHECK_REFUSED(RequestStream(model, {}, {}, {"future.*=past.*"}), "present.0.key");
+  CHECK_REFUSED(RequestStream(model, {}, {}, {"present.*.key=past.*", "y=past.1"}), "fed twice");
+}
+
 }  // namespace infer

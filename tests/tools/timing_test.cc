@@ -44,6 +44,29 @@ TEST_CASE("on a noisy machine the same speed passes and 20% slower fails") {
   }
 }
 
+TEST_CASE("runs that waited for a core are judged by their processor time") {
+  const test::Scratch scratch;
+  const auto result = [](double clock, double processor, const char* backend = "cpu") {
+    const Json contention = Json::object({{"heavy", clock > 2 * processor}, {"processor_ms", processor}});
+    return Json::object({{"schema", 1},
+                         {"backend", backend},
+                         {"threads", 1},
+                         {"latency_ms", Json::object({{"p50", clock}})},
+                         {"contention", contention}});
+  };
+  const auto regressed = [&](const Json& before, const Json& now) {
+    return Baseline(scratch.write("old.json", before.dump())).judge(now, 0, 1, 0.05).regressed();
+  };
+  for (const double load_before : {1, 3, 9}) {
+    for (const double load_now : {1, 3, 9}) {
+      CHECK_FALSE(regressed(result(10 * load_before, 10), result(10 * load_now, 10)));
+      CHECK(regressed(result(10 * load_before, 10), result(12 * load_now, 12)));
+    }
+  }
+  CHECK(regressed(result(10, 10), result(12, 10)));
+  CHECK(regressed(result(10, 1, "cuda"), result(12, 1, "cuda")));
+}
+
 TEST_CASE("a baseline must be one") {
   const test::Scratch scratch;
   CHECK_REFUSED(Baseline(scratch.write("a.json", R"({"schema": 2})")), "expected schema 1");

@@ -22,11 +22,8 @@ class Backends final : public Command {
                               {"devices", status.devices},
                               {"problem", status.problem},
                               {"note", status.note}}));
-      table.add({name,
-                 available      ? "available"
-                 : status.built ? "unavailable"
-                                : "not built",
-                 available ? join(status.devices, "; ") : status.problem});
+      table.add(
+          {name, available ? "available" : "unavailable", available ? join(status.devices, "; ") : status.problem});
       if (!status.note.empty()) table.add({"", "", status.note});
     }
     if (format == "json") {

@@ -7,6 +7,7 @@
 #include "io/folder.h"
 #include "io/text.h"
 #include "tools/check_report.h"
+#include "tools/run_report.h"
 
 namespace infer::cli {
 namespace {
@@ -95,7 +96,7 @@ class Check final : public Command {
     if (paths_.size() != 1 || is_folder(paths_[0]) || !expected_.empty()) {
       fail(ErrorKind::kUsage, "--record takes one model and its inputs; the outputs come from the run");
     }
-    record_case(record_, paths_[0], options_.session, options_.inputs, options_.tolerance);
+    notice(generation_notice(record_case(record_, paths_[0], options_.session, options_.inputs, options_.tolerance)));
     notice("recorded " + record_);
     // This process may have threads by now, which a child would lack.
     options_.isolate = false;

@@ -70,7 +70,7 @@ class DiffCommand final : public Command {
             .timeout_seconds = session_.timeout_seconds};
   }
 
-  void extract(const Diff& diff, const StagedFolder& folder) const {
+  void extract(const Diff& diff, StagedFolder& folder) const {
     if (diff.first_diverging() == nullptr) return notice("nothing diverges, so no case was extracted");
     notice(fmt::format("extracted the nodes that give \"{1}\"; try infer check {0} --backend={2}", extract_,
                        extract_case(folder, paths_.back(), diff), session_.backend));

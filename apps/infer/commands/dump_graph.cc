@@ -2,6 +2,7 @@
 #include "apps/infer/common_flags.h"
 #include "apps/infer/console.h"
 #include "core/fail.h"
+#include "core/limits.h"
 #include "tools/graph_view.h"
 
 namespace infer::cli {
@@ -21,6 +22,7 @@ class DumpGraph final : public Command {
     if (stage_ == GraphStage::kImported && !profile_.empty()) {
       fail(ErrorKind::kUsage, "--profile times the fused layers, so it cannot go with --stage=imported");
     }
+    const ScopedLimits limits(session_.max_memory, 0);
     const LayerTimes times = profile_.empty() ? LayerTimes() : read_layer_times(profile_);
     const Json view = view_graph(Model::load(path_), stage_, session_, inputs_, times);
     if (stage_ == GraphStage::kLowered && view.text_at("stage") != "lowered") {

@@ -42,7 +42,10 @@ class Run final : public Command {
     flags.integer("--top", "K", "List the K largest values along the last axis", style_.top, 1);
     flags.text("--labels", "FILE", "Names for --top: one a line, or JSON", labels_);
     flags.text("--each", "PATH", "Run each file of a folder, or each line of JSON (- is standard input)", each_);
-    flags.texts("--carry", "OUT=IN", "With --each, feed an output back as the next request's input", carries_);
+    flags.texts(
+        "--carry", "OUT=IN",
+        "With --each, feed an output back as the next request's input; a * on both sides carries all that match",
+        carries_);
     add_input_flags(flags, inputs_, session_);
     add_session_flags(flags, session_);
   }
@@ -110,7 +113,8 @@ class Run final : public Command {
         line.add_all(answer(stream, read()));
       } catch (const std::exception&) {
         const Error error = current_error();
-        print_error({error.kind(), fmt::format("request {}: {}", index, error.what())});
+        print_error({error.kind(),
+                     contains(error.what(), source) ? error.what() : fmt::format("{}: {}", source, error.what())});
         line.add_all(error_to_json(error));
         if (exit_code == 0) exit_code = static_cast<int>(error.kind());
       }
@@ -168,7 +172,8 @@ const CommandInfo kRunCommand = {"run", "Run a model and print its outputs", "js
   infer run resnet.onnx --input cat.jpg --resize crop --mean 0.485,0.456,0.406 --std 0.229,0.224,0.225 \
       --top 5 --labels imagenet.txt
   infer run resnet.onnx --each photos/ --top 1
-  infer run vad.onnx --each frames.jsonl --input sr=16000 --carry stateN=state)",
+  infer run vad.onnx --each frames.jsonl --input sr=16000 --carry stateN=state
+  infer run decoder.onnx --each - --carry 'present.*=past_key_values.*' --output logits --top 1)",
                                  make_command<Run>};
 
 }  // namespace infer::cli

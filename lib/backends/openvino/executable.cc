@@ -70,7 +70,6 @@ class Models final : public Executable {
       }
       std::shared_ptr<Compiled> compiled = may_share(shapes) ? open_model() : nullptr;
       if (!compiled) compiled = compile(shapes.facts);
-      if (!compiled) fail(ErrorKind::kFailure, "the shapes of a part of the model cannot be made static");
       has_plan_ = true;
       return std::make_shared<const Plan>(Plan{std::move(shapes), std::move(compiled)});
     });
@@ -123,10 +122,9 @@ class Models final : public Executable {
 
   std::shared_ptr<Compiled> compile(std::vector<Fact> facts) const {
     try {
-      std::optional<Translation> translation = translate(graph, std::move(facts), target_);
-      if (!translation) return nullptr;
-      ov::CompiledModel model = translation->model ? load(*translation, false) : ov::CompiledModel();
-      return std::make_shared<Compiled>(Compiled{*std::move(translation), std::move(model)});
+      Translation translation = translate(graph, std::move(facts), target_);
+      ov::CompiledModel model = translation.model ? load(translation, false) : ov::CompiledModel();
+      return std::make_shared<Compiled>(Compiled{std::move(translation), std::move(model)});
     } catch (const ov::Exception& error) {
       rethrow_vendor_error(error, graph);
     }

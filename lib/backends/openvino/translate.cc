@@ -47,6 +47,11 @@ std::vector<bool> find_host_nodes(const Graph& graph, const Target& target) {
   return on_host;
 }
 
+[[noreturn]] void refuse_open_shape(const std::string& what) {
+  fail(ErrorKind::kUnavailable, "{}: its shapes cannot be made static, as OpenVINO needs them; use --backend=cpu",
+       what);
+}
+
 class Translator {
  public:
   Translator(const Graph& graph, std::vector<Fact> facts, const Target& target)
@@ -64,6 +69,8 @@ class Translator {
         if (!settle_on_host(index)) add_node(index);
       } catch (const ov::Exception& error) {
         rethrow_vendor_error(error, graph_, index);
+      } catch (const NeedsSizes&) {
+        refuse_open_shape(label(graph_.nodes[index]));
       }
     }
     ov::OutputVector results;
@@ -86,6 +93,7 @@ class Translator {
  private:
   void add_input(size_t index) {
     Fact& fact = facts_[graph_.inputs[index]];
+    if (!fact.shape) refuse_open_shape(fmt::format("\"{}\"", graph_.values[graph_.inputs[index]].name));
     if (is_empty(fact)) fact.contents = Tensor(fact.type.dtype, *fact.shape);
     if (fact.contents.defined()) return;
     parameters_.push_back(std::make_shared<op::v0::Parameter>(element_type(fact.type.dtype), partial_shape(fact)));
@@ -150,9 +158,10 @@ class Translator {
 
     for (size_t output = 0; output < node.outputs.size(); ++output) {
       const Wire& wire = (held_[node.outputs[output]] = step.outputs[output]).wire;
-      if (wire.get_partial_shape().rank().is_dynamic()) throw NeedsSizes{};
-      OPENVINO_ASSERT(wire.get_partial_shape().compatible(partial_shape(output_facts[output])), "it gives the shape ",
-                      wire.get_partial_shape(), " in place of ", partial_shape(output_facts[output]));
+      const ov::PartialShape& shape = wire.get_partial_shape();
+      if (target_.needs_static_shapes ? shape.is_dynamic() : shape.rank().is_dynamic()) throw NeedsSizes{};
+      const ov::PartialShape ours = partial_shape(output_facts[output]);
+      OPENVINO_ASSERT(shape.compatible(ours), "it gives the shape ", shape, " in place of ", ours);
       name_new_operations(wire, index);
     }
     if (step.index_range) {
@@ -202,12 +211,8 @@ std::string tidy_message(const std::string& message) {
 
 }  // namespace
 
-std::optional<Translation> translate(const Graph& graph, std::vector<Fact> facts, const Target& target) {
-  try {
-    return Translator(graph, std::move(facts), target).run();
-  } catch (const NeedsSizes&) {
-    return std::nullopt;
-  }
+Translation translate(const Graph& graph, std::vector<Fact> facts, const Target& target) {
+  return Translator(graph, std::move(facts), target).run();
 }
 
 int node_named_in(std::string_view text, const Graph& graph) {

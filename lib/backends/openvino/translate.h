@@ -1,7 +1,6 @@
 #pragma once
 
 #include <memory>
-#include <optional>
 #include <string_view>
 #include <vector>
 
@@ -24,8 +23,8 @@ struct Translation {
   std::vector<int> indexing_nodes;
 };
 
-/// `facts` are by value. Nothing if they leave open what a rule must know, which those of a Specialization never do.
-std::optional<Translation> translate(const Graph& graph, std::vector<Fact> facts, const Target& target);
+/// `facts` are by value. Refuses those that leave open a size that a rule or the target must know.
+Translation translate(const Graph& graph, std::vector<Fact> facts, const Target& target);
 
 /// The node behind the first operation that a text of OpenVINO's names, or -1.
 int node_named_in(std::string_view text, const Graph& graph);

@@ -3,9 +3,13 @@
 #include <tim/vx/ops/activations.h>
 #include <tim/vx/ops/batchnorm.h>
 #include <tim/vx/ops/clip.h>
-#include <tim/vx/ops/gather.h>
+#include <tim/vx/ops/concat.h>
+#include <tim/vx/ops/gather_elements.h>
 #include <tim/vx/ops/reshape.h>
+#include <tim/vx/ops/reverse.h>
 #include <tim/vx/ops/simple_operations.h>
+#include <tim/vx/ops/stridedslice.h>
+#include <tim/vx/ops/transpose.h>
 
 #include "core/convert.h"
 #include "layers/table_line.h"
@@ -27,6 +31,14 @@ struct RealLine {
 Operand along_line(Network& network, const Operand& x, double slope, double offset, const Quantization& meaning) {
   const RealLine line(x.meaning, slope, offset, meaning);
   return network.apply<vx::ops::Linear>({x}, x.shape, meaning, line.factor, line.shift);
+}
+
+/// The longest rows that the NPU takes and that the elements fill.
+int64_t row_length(const Shape& shape) {
+  const int64_t count = element_count(shape);
+  int64_t length = std::min(count, kLongestAxis);
+  while (count % length != 0) --length;
+  return length;
 }
 
 }  // namespace
@@ -55,10 +67,14 @@ Operand look_up(Network& network, const Operand& x, const std::vector<int32_t>& 
     const Operand y = along_line(network, x, line->slope, line->offset - line->slope * lowest, meaning);
     return clamp(network, y, line->low, line->high);
   }
-  const Operand counted = relabel(network, reshape(network, x, {element_count(x.shape)}), {1, lowest, x.meaning.dtype});
-  const Operand entries = network.constant(cast(Tensor::of({256}, table), meaning.dtype), meaning);
-  const Operand indices = convert(network, counted, plain(DType::kInt32));
-  return reshape(network, network.apply<vx::ops::Gather>({entries, indices}, indices.shape, meaning, 0), x.shape);
+  // TIM-VX has no look-up, so each row of levels gathers from its own copy of the table.
+  const int64_t length = row_length(x.shape);
+  const Operand rows = reshape(network, x, {element_count(x.shape) / length, length});
+  const Operand indices = convert(network, relabel(network, rows, {1, lowest, x.meaning.dtype}), plain(DType::kInt32));
+  std::vector<int32_t> copies;
+  for (int64_t row = 0; row < rows.shape[0]; ++row) copies.insert(copies.end(), table.begin(), table.end());
+  const Operand entries = network.constant(cast(Tensor::of({rows.shape[0], 256}, copies), meaning.dtype), meaning);
+  return reshape(network, network.apply<vx::ops::GatherElements>({entries, indices}, rows.shape, meaning, 0), x.shape);
 }
 
 Operand scale_shift(Network& network, const Operand& x, int axis, const std::vector<float>& multipliers,
@@ -85,6 +101,47 @@ Operand scale_shift(Network& network, const Operand& x, int axis, const std::vec
 
 Operand reshape(Network& network, const Operand& x, const Shape& shape) {
   return x.shape == shape ? x : network.apply<vx::ops::Reshape>({x}, shape, x.meaning, reversed(shape));
+}
+
+Operand transpose(Network& network, const Operand& x, const std::vector<int>& order) {
+  if (std::ranges::is_sorted(order)) return x;
+  Shape shape;
+  std::vector<uint32_t> theirs;
+  for (const int axis : order) {
+    shape.push_back(x.shape[axis]);
+    theirs.insert(theirs.begin(), rank_of(x.shape) - 1 - axis);
+  }
+  return network.apply<vx::ops::Transpose>({x}, shape, x.meaning, theirs);
+}
+
+Operand slice(Network& network, const Operand& x, int axis, const AxisRange& range) {
+  const int32_t theirs = rank_of(x.shape) - 1 - axis;
+  const int64_t step = range.count == 1 ? 1 : range.step;
+  if (step < 0) {
+    const Operand mirrored = network.apply<vx::ops::Reverse>({x}, x.shape, x.meaning, std::vector{theirs});
+    return slice(network, mirrored, axis, {x.shape[axis] - 1 - range.first, range.count, -step});
+  }
+  if (range.count == x.shape[axis]) return x;
+  std::vector<int32_t> begins(x.shape.size(), 0);
+  std::vector<int32_t> ends(x.shape.rbegin(), x.shape.rend());
+  std::vector<int32_t> steps(x.shape.size(), 1);
+  begins[theirs] = static_cast<int32_t>(range.first);
+  ends[theirs] = static_cast<int32_t>(range.first + (range.count - 1) * step + 1);
+  steps[theirs] = static_cast<int32_t>(step);
+  Shape shape = x.shape;
+  shape[axis] = range.count;
+  return network.apply<vx::ops::StridedSlice>({x}, shape, x.meaning, begins, ends, steps, 0, 0, 0);
+}
+
+Operand concatenate(Network& network, std::vector<Operand> parts, int axis) {
+  const Operand& first = parts.front();
+  if (parts.size() == 1) return first;
+  Shape shape = first.shape;
+  for (Operand& part : std::span(parts).subspan(1)) {
+    shape[axis] += part.shape[axis];
+    part = relabel(network, part, first.meaning);
+  }
+  return network.apply<vx::ops::Concat>(parts, shape, first.meaning, shape.size() - 1 - axis, parts.size());
 }
 
 }  // namespace infer::timvx

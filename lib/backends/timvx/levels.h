@@ -1,6 +1,7 @@
 #pragma once
 
 #include "backends/timvx/network.h"
+#include "layers/movement.h"
 
 // Operations on the levels of an operand, whatever they stand for.
 namespace infer::timvx {
@@ -14,6 +15,11 @@ Operand look_up(Network& network, const Operand& x, const std::vector<int32_t>& 
 /// level * multipliers[c] + offsets[c], along an axis.
 Operand scale_shift(Network& network, const Operand& x, int axis, const std::vector<float>& multipliers,
                     const std::vector<float>& offsets, const Quantization& meaning);
+
 Operand reshape(Network& network, const Operand& x, const Shape& shape);
+Operand transpose(Network& network, const Operand& x, const std::vector<int>& order);
+Operand slice(Network& network, const Operand& x, int axis, const AxisRange& range);
+/// Under the meaning of the first part.
+Operand concatenate(Network& network, std::vector<Operand> parts, int axis);
 
 }  // namespace infer::timvx

@@ -3,6 +3,7 @@
 #include <tim/vx/context.h>
 #include <tim/vx/ops/simple_operations.h>
 
+#include <algorithm>
 #include <utility>
 
 #include "core/convert.h"
@@ -29,7 +30,8 @@ vx::DataType data_type(DType dtype) {
 }  // namespace
 
 vx::ShapeType reversed(Dims shape) {
-  if (!std::in_range<int32_t>(element_count(shape))) {
+  const bool is_too_long = std::ranges::any_of(shape, [](int64_t size) { return size > kLongestAxis; });
+  if (is_too_long || !std::in_range<int32_t>(element_count(shape))) {
     fail(ErrorKind::kUnavailable, "a tensor of the shape {} is too large for the NPU; use --backend=cpu", show(shape));
   }
   return shape.empty() ? vx::ShapeType{1} : vx::ShapeType(shape.rbegin(), shape.rend());

@@ -14,6 +14,9 @@ namespace infer::timvx {
 
 namespace vx = tim::vx;
 
+/// The driver holds tensors as images, and gives wrong results for a wider one without a word.
+inline constexpr int64_t kLongestAxis = 65535;
+
 /// A tensor of a network. Shapes are in our order, which is the reverse of TIM-VX's.
 struct Operand {
   std::shared_ptr<vx::Tensor> tensor;

@@ -21,15 +21,22 @@ Translation translate(const Graph& graph, const std::vector<Fact>& facts, std::s
       const ValueId id = node.inputs[index];
       Operand& operand = operands[id];
       if (operand.tensor) return operand;
-      if (is_empty(id))
-        fail(ErrorKind::kUnavailable, "{}: the NPU holds no empty tensors; use --backend=cpu", label(node));
+      if (is_empty(id)) fail(ErrorKind::kUnavailable, "the NPU holds no empty tensors; use --backend=cpu");
       if (facts[id].contents.defined()) return operand = result.network.constant(facts[id].contents, wanted[id]);
       operand = result.network.input(*facts[id].shape, wanted[id]);
       result.inputs.emplace_back(id, operand);
       return operand;
     };
-    const ValueId id = node.outputs.front();
-    operands[id] = add_node({result.network, graph, node, facts, wanted[id], input});
+    const NodeFacts own(node, [&](ValueId id) -> const Fact& { return facts[id]; });
+    for (size_t output = 0; output < node.outputs.size(); ++output) {
+      const ValueId id = node.outputs[output];
+      if (is_settled(id)) continue;
+      try {
+        operands[id] = add_node({result.network, graph, node, own.all, output, wanted[id], input});
+      } catch (const Error& error) {
+        fail(error.kind(), "{}: {}", label(node), error.what());
+      }
+    }
   }
   for (const ValueId id : outputs)
     result.outputs.push_back(is_settled(id) ? Operand() : result.network.output(operands[id]));

@@ -27,7 +27,22 @@ std::optional<Tensor> bias_in_sums(const IntegerProduct& product, const std::vec
   return Tensor::of({std::ssize(units)}, units);
 }
 
+Tensor rows_of(const Tensor& tensor, int64_t first, int64_t count) {
+  Shape shape = tensor.shape();
+  const int64_t row_bytes = byte_count(tensor.dtype(), tensor.size() / shape[0]);
+  shape[0] = count;
+  Tensor rows(tensor.dtype(), shape);
+  std::copy_n(tensor.bytes() + first * row_bytes, count * row_bytes, rows.bytes());
+  return rows;
+}
+
 }  // namespace
+
+Weights Weights::channels(int64_t first, int64_t count) const {
+  Weights part = {rows_of(levels, first, count), scales, zero_point, rows_of(bias, first, count)};
+  if (levels.dtype() == DType::kInt8) part.scales.assign(scales.begin() + first, scales.begin() + first + count);
+  return part;
+}
 
 std::optional<Weights> weights_for_npu(const IntegerProduct& product, const Tensor& weights, int axis) {
   const AxisSplit split = split_at(weights.shape(), axis);

@@ -14,6 +14,8 @@ struct Weights {
   std::vector<float> scales;  ///< One for each channel if the levels are int8; else one for all.
   int32_t zero_point = 0;
   Tensor bias;
+
+  Weights channels(int64_t first, int64_t count) const;
 };
 
 /// Nothing if they have no such form. `axis` is that of the output channels.

@@ -72,7 +72,7 @@ std::string diff_to_text(const Diff& diff) {
                      printable(join(first->origins)));
 }
 
-std::string extract_case(const StagedFolder& folder, const std::string& subject_path, const Diff& diff) {
+std::string extract_case(StagedFolder& folder, const std::string& subject_path, const Diff& diff) {
   std::vector<NamedValue> known = diff.inputs;
   for (const TensorDiff& tensor : diff.tensors) {
     if (tensor.expected) known.push_back(*tensor.expected);

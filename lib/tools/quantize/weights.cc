@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <limits>
+#include <numeric>
 
 #include "core/convert.h"
 #include "core/shape.h"
@@ -32,6 +33,26 @@ void for_each_weight(const Tensor& weights, int axis, const Visit& visit) {
 float rounded(float x) {
   constexpr float kNoFraction = 0x1.8p23F;
   return (x + kNoFraction) - kNoFraction;
+}
+
+/// Neighbouring pixels are alike, so what counts most is the sum of a kernel's rounding errors. This keeps that within
+/// half a step, by rounding the other way those taps that lose least by it.
+void balance_kernels(const Tensor& weights, int range, Int8Weights& result) {
+  const int64_t depth = weights.size() / weights.shape()[0];
+  const int64_t taps = depth / weights.shape()[1];
+  std::vector<float> errors(taps);
+  for (int64_t first = 0; taps > 1 && first < weights.size(); first += taps) {
+    const std::span<int8_t> levels = result.levels.values<int8_t>().subspan(first, taps);
+    read_elements<float>(weights, first, errors);
+    for (int64_t tap = 0; tap < taps; ++tap) errors[tap] = errors[tap] / result.scales[first / depth] - levels[tap];
+    const float sum = std::accumulate(errors.begin(), errors.end(), 0.0F);
+    const int step = sum > 0 ? 1 : -1;
+    for (int left = static_cast<int>(std::abs(rounded(sum))); left > 0; --left) {
+      const auto tap = std::ranges::max_element(errors, {}, [&](float error) { return error * step; }) - errors.begin();
+      errors[tap] -= step;
+      levels[tap] = static_cast<int8_t>(std::clamp(levels[tap] + step, -range, range));
+    }
+  }
 }
 
 struct Grid {
@@ -93,6 +114,7 @@ Int8Weights to_int8(const Tensor& weights, int axis, int range, std::span<const 
   for_each_weight(weights, axis, [&](float weight, int64_t channel, int64_t) {
     *next++ = static_cast<int8_t>(rounded(weight / scales[channel]));
   });
+  if (weights.rank() > 2) balance_kernels(weights, range, result);
   return result;
 }
 

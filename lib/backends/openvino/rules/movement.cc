@@ -109,30 +109,50 @@ void expand(const Expand& /*layer*/, Step& step) {
 
 void tile(const Tile& /*layer*/, Step& step) { step.set_output(make<op::v0::Tile>(step.input(0), step.input(1))); }
 
+/// OpenVINO writes out of bounds at some negative pads, so those are cut off afterwards.
+Wire pad_with_constant(const Step& step, Dims pads) {
+  constexpr int64_t kEnd = std::numeric_limits<int32_t>::max();
+  const int rank = step.rank(0);
+  Shape before, after, starts, stops;
+  for (int axis = 0; axis < rank; ++axis) {
+    before.push_back(std::max<int64_t>(pads[axis], 0));
+    after.push_back(std::max<int64_t>(pads[rank + axis], 0));
+    starts.push_back(before.back() - pads[axis]);
+    stops.push_back(pads[rank + axis] < 0 ? pads[rank + axis] : kEnd);
+  }
+  const Wire x = step.input(0);
+  const bool has_value = step.has_input(2) && element_count(step.sizes(2)) == 1;
+  const Wire value = has_value ? reshape(step.input(2), {})
+                               : convert(scalar(step.meaning ? step.meaning->dequantize(0) : 0), x.get_element_type());
+  const Wire padded = make<op::v12::Pad>(x, integers(before), integers(after), value, op::PadMode::CONSTANT);
+  if (std::ranges::all_of(pads, [](int64_t count) { return count >= 0; })) return padded;
+  return make<op::v8::Slice>(padded, integers(starts), integers(stops), integers(Shape(rank, 1)));
+}
+
 void pad(const Pad& layer, Step& step) {
   const std::vector<int64_t> pads = known(Pad::pads(step.facts));
+  if (layer.mode == PadMode::kConstant) return step.set_output(pad_with_constant(step, pads));
   const int rank = step.rank(0);
-  const Wire begins = integers({pads.begin(), pads.begin() + rank});
-  const Wire ends = integers({pads.begin() + rank, pads.end()});
-  Wire x = step.input(0);
-  if (layer.mode == PadMode::kConstant) {
-    const Wire zero = convert(scalar(step.meaning ? step.meaning->dequantize(0) : 0), x.get_element_type());
-    const bool has_value = step.has_input(2) && element_count(step.sizes(2)) == 1;
-    step.set_output(
-        make<op::v12::Pad>(x, begins, ends, has_value ? reshape(step.input(2), {}) : zero, op::PadMode::CONSTANT));
-    return;
-  }
   const Shape& sizes = step.sizes(0);
+  Wire x = step.input(0);
   bool is_plain = layer.mode != PadMode::kWrap;
   for (int at = 0; at < 2 * rank; ++at) is_plain &= pads[at] >= 0 && pads[at] < sizes[at % rank];
   if (is_plain) {
-    x = make<op::v12::Pad>(x, begins, ends, layer.mode == PadMode::kEdge ? op::PadMode::EDGE : op::PadMode::REFLECT);
+    const op::PadMode mode = layer.mode == PadMode::kEdge ? op::PadMode::EDGE : op::PadMode::REFLECT;
+    return step.set_output(make<op::v12::Pad>(x, integers({pads.begin(), pads.begin() + rank}),
+                                              integers({pads.begin() + rank, pads.end()}), mode));
   }
-  for (int axis = 0; axis < rank && !is_plain; ++axis) {
+  for (int axis = 0; axis < rank; ++axis) {
     if (pads[axis] == 0 && pads[rank + axis] == 0) continue;
     x = gather(x, integers(layer.sources(sizes[axis], pads[axis], pads[rank + axis])), axis);
   }
   step.set_output(x);
+}
+
+Objection object_to_pad(const Pad& layer, const Graph& graph, const Node& node) {
+  if (layer.mode != PadMode::kConstant || !node.has_input(2) || graph.constant(node.inputs[2]) != nullptr)
+    return std::nullopt;
+  return "OpenVINO ignores a padding value that comes at run time";
 }
 
 template <class Op, class Mode>
@@ -191,13 +211,7 @@ std::optional<Interpolate::InterpolateAttrs> native_resize(const Resize& layer, 
   native.shape_calculation_mode = Interpolate::ShapeCalcMode::SIZES;
   native.pads_begin = native.pads_end = std::vector<size_t>(axes.size());
   if (layer.mode == Resize::Mode::kNearest) {
-    for (const Resize::Axis& axis : {axes[2], axes[3]}) {
-      if (axis.output % axis.input != 0) return std::nullopt;
-      const std::vector<int64_t> sources = layer.resampling(axis).sources;
-      for (int64_t position = 0; position < axis.output; ++position) {
-        if (sources[position] != position / (axis.output / axis.input)) return std::nullopt;
-      }
-    }
+    if (!layer.repeats(axes[2]) || !layer.repeats(axes[3])) return std::nullopt;
     // Each element is repeated, and measured between centres no position lies at a tie.
     native.mode = Interpolate::InterpolateMode::NEAREST;
     return native;
@@ -266,7 +280,7 @@ Rules movement_rules() {
       rule<Slice, slice>(kMovement),
       rule<Expand, expand>(kMovement),
       rule<Tile, tile>(kMovement),
-      rule<Pad, pad>(kMovement),
+      rule<Pad, pad, object_to_pad>(kMovement),
       rule<BlockShuffle, block_shuffle>(kMovement),
       rule<Gather, gather_layer>(kMovement),
       rule<ShapeOf, shape_of>(kMovement),
