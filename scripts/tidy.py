@@ -19,6 +19,9 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
 MOST_TOGETHER = 24
+DECLARATION = re.compile(r"^(?!template|using [^=\n]*$|[A-Z_]+\()(?=\w).*?(\w+)(?:\(|\[| =| \{| :| final|;)", re.M)
+# Repeating it is harmless, and a macro would rename both sides.
+SHORT_NAME = re.compile(r"^using (\w+) = .*::\1;$", re.M)
 
 Flags = tuple[str, ...]
 
@@ -40,7 +43,7 @@ def sources_by_flags(build: Path, paths: list[Path]) -> dict[Flags, list[Path]]:
 def local_names(text: str) -> set[str]:
     """What the anonymous namespaces declare. clang-format starts those lines in the first column."""
     inside = "".join(re.findall(r"^namespace \{$(.*?)^\}  // namespace$", text, re.DOTALL | re.MULTILINE))
-    return set(re.findall(r"^(?!template|using namespace)(?=\w).*?(\w+)(?:\(|\[| =| \{| :| final|;)", inside, re.M))
+    return set(DECLARATION.findall(SHORT_NAME.sub("", inside)))
 
 
 def combined(sources: list[Path]) -> str:

@@ -114,7 +114,8 @@ def int8_model(p: Weights, calibration: Array) -> onnx.ModelProto:
     """QDQ form: uint8 activations over their calibrated range, and int8 weights with a scale for each column."""
     seen = evaluate(float_model(p), calibration, QUANTISED)
     constants: dict[str, NDArray[np.generic]] = {k: v for k, v in p.items() if k[0] not in "wb"}
-    nodes, scales = [], {}
+    nodes: list[onnx.NodeProto] = []
+    scales: dict[str, float] = {}
 
     def add_constant(name: str, scale: Array, dtype: type[np.integer], axis: int) -> None:
         constants[f"{name}_levels"], constants[f"{name}_scale"] = np.round(p[name] / scale).astype(dtype), scale
@@ -141,7 +142,8 @@ def int8_model(p: Weights, calibration: Array) -> onnx.ModelProto:
 
 
 def evaluate(model: onnx.ModelProto, pictures: Array, names: list[str]) -> Weights:
-    return dict(zip(names, ReferenceEvaluator(model).run(names, {"picture": pictures}), strict=True))
+    evaluator = ReferenceEvaluator(model)
+    return {name: np.asarray(evaluator.run([name], {"picture": pictures}))[0] for name in names}
 
 
 def write_case(folder: Path, model: onnx.ModelProto, batches: list[Array], tolerances: dict[str, float]) -> None:

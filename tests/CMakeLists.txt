@@ -45,7 +45,9 @@ if(TARGET infer_openvino)
   infer_test(openvino infer_openvino)
   target_sources(test_openvino PRIVATE random/random_graph.cc)
   add_dependencies(test_openvino infer_openvino_module)
-  set_tests_properties(openvino PROPERTIES ENVIRONMENT INFER_BACKEND_DIR=${PROJECT_BINARY_DIR}/backends)
+  # OpenVINO's rewrites depend on the processor; the cap makes them the same everywhere. backend_ov runs without it.
+  set_tests_properties(openvino PROPERTIES
+    ENVIRONMENT "INFER_BACKEND_DIR=${PROJECT_BINARY_DIR}/backends;ONEDNN_MAX_CPU_ISA=AVX2")
 endif()
 
 if(INFER_SANITIZE)

@@ -9,8 +9,8 @@ namespace infer::cpu {
 namespace {
 
 constexpr int kVectors = 4;
-constexpr int64_t kStrip = kVectors * kLanes;
-static_assert(kStrip <= LinearAttentionHead::kStrip);
+constexpr int64_t kStripWidth = kVectors * kLanes;
+static_assert(kStripWidth <= LinearAttentionHead::kStrip);
 
 using Strip = std::array<Floats, kVectors>;
 
@@ -33,7 +33,7 @@ HWY_INLINE void store_strip(const Strip& strip, float* to, int64_t count) {
 template <class Weight>
 HWY_INLINE Strip read_state(const float* state, int64_t depth, const Weight& weight) {
   Strip sums = load_strip(state, 0);
-  for (int64_t d = 0; d < depth; ++d, state += kStrip) {
+  for (int64_t d = 0; d < depth; ++d, state += kStripWidth) {
     const Floats factor = splat(weight(d));
     unroll<kVectors>([&](auto v) INFER_INLINE { sums[v] = hn::MulAdd(factor, load(state + v * kLanes), sums[v]); });
   }
@@ -60,7 +60,7 @@ void advance(const LinearAttentionHead& head, int64_t token, int64_t column, flo
     const Floats share = splat(kept[d]);
     const Floats factor = splat(key[d]);
     unroll<kVectors>([&](auto v) INFER_INLINE {
-      float* at = state + d * kStrip + v * kLanes;
+      float* at = state + d * kStripWidth + v * kLanes;
       store(hn::MulAdd(factor, update[v], share * load(at)), at);
     });
   }
@@ -76,17 +76,17 @@ void advance(const LinearAttentionHead& head, int64_t token, int64_t column, flo
 
 template <Isa kTarget>
 void LinearAttentionKernel<kTarget>::run(const LinearAttentionHead& head, float* scratch) {
-  float* kept = scratch + head.depth * kStrip;
+  float* kept = scratch + head.depth * kStripWidth;
   std::fill_n(kept, head.depth, 1.0F);
-  for (int64_t column = 0; column < head.width; column += kStrip) {
+  for (int64_t column = 0; column < head.width; column += kStripWidth) {
     const int64_t count = head.width - column;
-    std::fill_n(scratch, head.depth * kStrip, 0.0F);
+    std::fill_n(scratch, head.depth * kStripWidth, 0.0F);
     for (int64_t d = 0; head.past != nullptr && d < head.depth; ++d) {
-      store_strip(load_strip(head.past + d * head.width + column, count), scratch + d * kStrip, kStrip);
+      store_strip(load_strip(head.past + d * head.width + column, count), scratch + d * kStripWidth, kStripWidth);
     }
     for (int64_t token = 0; token < head.tokens; ++token) advance(head, token, column, scratch, kept);
     for (int64_t d = 0; head.present != nullptr && d < head.depth; ++d) {
-      store_strip(load_strip(scratch + d * kStrip, kStrip), head.present + d * head.width + column, count);
+      store_strip(load_strip(scratch + d * kStripWidth, kStripWidth), head.present + d * head.width + column, count);
     }
   }
 }

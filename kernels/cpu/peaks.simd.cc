@@ -26,9 +26,9 @@ void multiply(int64_t turns) {
 
 template <Isa kTarget>
 double ArithmeticLoopKernel<kTarget>::run(Operand operand, int64_t turns) {
-  (operand == Operand::kFloats  ? multiply<FloatDot>
-   : operand == Operand::kBytes ? multiply<ByteDot>
-                                : multiply<ShortDot>)(turns);
+  if (operand == Operand::kFloats) multiply<FloatDot>(turns);
+  if (operand == Operand::kBytes) multiply<ByteDot>(turns);
+  if (operand == Operand::kShorts) multiply<ShortDot>(turns);
   const int64_t products = turns * kChains * kLanes * (4 / size_of(operand));
   return 2 * static_cast<double>(products);
 }

@@ -35,15 +35,15 @@ struct DequantizeEachKernel {
   static void run(const ElementQuantizations& each, const uint8_t* x, float* y, int64_t size);
 };
 
-struct Range {
+struct Extremes {
   float least = 0;
   float greatest = 0;
 };
 
 /// The range that holds zero and every number of x. NaN is skipped.
 template <Isa>
-struct RangeKernel {
-  static Range run(const float* x, int64_t size);
+struct ExtremesKernel {
+  static Extremes run(const float* x, int64_t size);
 };
 
 }  // namespace infer::cpu

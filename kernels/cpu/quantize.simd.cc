@@ -41,7 +41,7 @@ void DequantizeEachKernel<kTarget>::run(const ElementQuantizations& each, const 
 }
 
 template <Isa kTarget>
-Range RangeKernel<kTarget>::run(const float* x, int64_t size) {
+Extremes ExtremesKernel<kTarget>::run(const float* x, int64_t size) {
   Floats least = splat(0.0F);
   Floats greatest = least;
   Floats other_least = least;
@@ -66,7 +66,7 @@ template struct QuantizeKernel<kIsa>;
 template struct DequantizeKernel<kIsa>;
 template struct QuantizeEachKernel<kIsa>;
 template struct DequantizeEachKernel<kIsa>;
-template struct RangeKernel<kIsa>;
+template struct ExtremesKernel<kIsa>;
 
 }  // namespace infer::cpu
 HWY_AFTER_NAMESPACE();

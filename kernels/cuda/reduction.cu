@@ -42,6 +42,7 @@ void start_lines(void (*kernel)(Call, Operands), const Call& call, const Operand
 }
 
 // The bound keeps the registers few enough for the largest team.
+// NOLINTNEXTLINE(bugprone-macro-parentheses): the name is declared.
 #define INFER_LINE_KERNEL(name, Call) INFER_KERNEL(__launch_bounds__(Lines::kMaxTeam) name, Call)
 
 INFER_LINE_KERNEL(softmax_kernel, SoftmaxCall) {

@@ -79,8 +79,11 @@ void detach(Value& value) {
   for (Value& item : items) {
     if (item.is_tensor()) item = aligned(item.tensor());
   }
-  if (value.kind() == ValueKind::kSequence) value = Value::sequence(std::move(items));
-  if (value.kind() == ValueKind::kOptional && !items.empty()) value = Value::some(std::move(items.front()));
+  if (value.kind() == ValueKind::kOptional && !items.empty()) {
+    value = Value::some(std::move(items.front()));
+  } else if (value.kind() == ValueKind::kSequence) {
+    value = Value::sequence(std::move(items));
+  }
 }
 
 // Adds the model's path to an error about the model.

@@ -54,25 +54,25 @@ Forest::Forest(const std::vector<Branch>& branches, int64_t leaf_count, const st
 }
 
 Forest::Step Forest::step_of(const Branch& branch) {
-  const Comparison comparison = branch.comparison;
+  const BranchTest comparison = branch.comparison;
   Step step{.threshold = branch.threshold,
             .children = {index_within(branch.if_false, node_count(), "the node"),
                          index_within(branch.if_true, node_count(), "the node")},
             .feature = index_within(branch.feature, kMostNodes, "the feature")};
   feature_count_ = std::max(feature_count_, branch.feature + 1);
 
-  if (comparison == Comparison::kBelow || comparison == Comparison::kAtLeast) {
+  if (comparison == BranchTest::kBelow || comparison == BranchTest::kAtLeast) {
     step.threshold = bound_below(branch.threshold);
-  } else if (comparison >= Comparison::kEqual) {
+  } else if (comparison >= BranchTest::kEqual) {
     step.set = static_cast<int32_t>(sets_.size());
-    auto& set = sets_.emplace_back(comparison == Comparison::kMember ? branch.members : std::vector{branch.threshold});
+    auto& set = sets_.emplace_back(comparison == BranchTest::kMember ? branch.members : std::vector{branch.threshold});
     std::erase_if(set, [](double member) { return std::isnan(member); });
     std::ranges::sort(set);
   }
-  const bool greater = comparison == Comparison::kAtLeast || comparison == Comparison::kAbove;
-  const bool negated = comparison == Comparison::kNotEqual || (greater && !std::isnan(branch.threshold));
+  const bool greater = comparison == BranchTest::kAtLeast || comparison == BranchTest::kAbove;
+  const bool negated = comparison == BranchTest::kNotEqual || (greater && !std::isnan(branch.threshold));
   if (negated) std::swap(step.children[0], step.children[1]);
-  step.holds_for_nan = (branch.nan_is_true || comparison == Comparison::kNotEqual) != negated ? 1 : 0;
+  step.holds_for_nan = (branch.nan_is_true || comparison == BranchTest::kNotEqual) != negated ? 1 : 0;
   return step;
 }
 

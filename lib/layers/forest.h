@@ -10,14 +10,14 @@
 
 namespace infer {
 
-enum class Comparison : uint8_t { kAtMost, kBelow, kAtLeast, kAbove, kEqual, kNotEqual, kMember };
+enum class BranchTest : uint8_t { kAtMost, kBelow, kAtLeast, kAbove, kEqual, kNotEqual, kMember };
 
 /// Decision trees in flat arrays. The branches are numbered from 0, and the leaves follow them.
 class Forest {
  public:
   struct Branch {
     int64_t feature = 0;
-    Comparison comparison = Comparison::kAtMost;
+    BranchTest comparison = BranchTest::kAtMost;
     double threshold = 0;
     std::vector<double> members;  ///< For kMember.
     bool nan_is_true = false;

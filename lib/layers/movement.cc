@@ -27,7 +27,7 @@ AxisRange clamp_range(int64_t size, int64_t start, int64_t end, int64_t step) {
 using SliceLists = std::array<std::vector<int64_t>, 4>;
 
 std::vector<AxisRange> slice_ranges(const Shape& shape, SliceLists lists, bool bounds_known) {
-  auto& [starts, ends, axes, steps] = lists;
+  auto [starts, ends, axes, steps] = std::move(lists);
   if (axes.empty()) {
     axes.resize(starts.size());
     std::iota(axes.begin(), axes.end(), 0);

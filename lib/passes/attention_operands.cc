@@ -50,7 +50,7 @@ std::optional<RepeatedHeads> share_repetition(Match& match, const SizeTracker& t
   if (!unsqueeze) return std::nullopt;
   Sizes sizes = SizeTracker::shape_of(match, unsqueeze.input(0));
   const Sizes expanded = SizeTracker::shape_of(match, merge.input(0));
-  const std::optional<double> axis = match.scalar(unsqueeze.input(1));
+  const double axis = match.scalar(unsqueeze.input(1)).value_or(0);
   if (sizes.size() != 4 || expanded.size() != 5 || (axis != 2 && axis != -3)) return std::nullopt;
   const int64_t heads = sizes[1].value.value_or(0);
   const int64_t all_heads = match.shape(id) != nullptr && match.shape(id)->size() == 4 ? (*match.shape(id))[1] : 0;

@@ -48,7 +48,7 @@ std::optional<Stage> own_stage(const Match& match, const Node* node) {
 }
 
 template <class L>
-Layer with_epilogue(L layer, Epilogue epilogue) {
+Layer with_epilogue(L layer, Epilogue&& epilogue) {
   layer.epilogue = std::move(epilogue);
   return layer;
 }

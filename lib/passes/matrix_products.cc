@@ -45,7 +45,7 @@ bool absorb_bias(Match match, ValueId result, ValueId bias) {
   return match.replace(std::move(fused), {gemm.input(Gemm::kA), gemm.input(Gemm::kB), bias});
 }
 
-void rewrite(Match match) {
+void rewrite(const Match& match) {
   if (const Found<MatMul> product = match.root_as<MatMul>()) {
     rewrite_mat_mul(match, product);
   } else if (as_binary(&match.root(), BinaryOp::kAdd)) {

@@ -99,8 +99,9 @@ def quantized(export_float: Export) -> Export:
     def export(path: Path) -> Inputs:
         inputs = export_float(path)
         shape_inference.quant_pre_process(path, path, skip_symbolic_shape=True)
+        samples = Calibration(iter([inputs]))
         unsigned = quantization.QuantType.QUInt8
-        quantization.quantize_static(path, path, Calibration(iter([inputs])), per_channel=True, activation_type=unsigned)
+        quantization.quantize_static(path, path, samples, per_channel=True, activation_type=unsigned)
         return inputs
 
     return export

@@ -223,7 +223,7 @@ def quantized_cases() -> Iterator[Case]:
     yield case("quantized_output", "QGemm", *rows, matrix, scales, zeros, bias, *result)
     yield case("bias", "MatMulIntegerToFloat", rows[0], matrix, rows[1], scales, rows[2], zeros, floats(4))
     yield case("bias", "DynamicQuantizeMatMul", floats(2, 3, 21), matrix, scales, zeros, floats(4))
-    wide = [np.array(0.001, np.float32), np.array(-7, np.int16)]
+    wide: list[Array] = [np.array(0.001, np.float32), np.array(-7, np.int16)]
     yield case("16_bits", "QuantizeLinear", 40 * floats(19), *wide)
     yield case("16_bits", "DequantizeLinear", RANDOM.integers(-30000, 30000, 19, np.int16), *wide)
 

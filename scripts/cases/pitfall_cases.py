@@ -31,8 +31,12 @@ def noise(*shape: int) -> Array:
     return reals(RANDOM.uniform(-2, 2, shape))
 
 
-def case(name: str, nodes: str, want: Array | dict[str, Array], opset: int = 21, steps: int = 0, **given: Any) -> Case:
-    """`nodes` are in ONNX's text syntax, and give y. Of the values `given`, those named x... are inputs."""
+def case(name: str, nodes: str, want: Array | dict[str, Array], **given: Any) -> Case:
+    """`nodes` are in ONNX's text syntax, and give y.
+
+    `opset` and `steps` are settings. Of the other values given, those named x... are inputs and the rest constants.
+    """
+    opset, steps = given.pop("opset", 21), given.pop("steps", 0)
     model = parser.parse_model(f'<ir_version: 10, opset_import: ["": {opset}]> {name} () => () {{ {nodes} }}')
     outputs = want if isinstance(want, dict) else {"y": want}
     inputs = {key: np.asarray(value) for key, value in given.items() if key.startswith("x")}

@@ -19,7 +19,7 @@ constexpr Quantization kWideSigned = {0.0493F, 11, DType::kInt8};
 Quantization wide(const Quantization& q) { return q.dtype == DType::kInt8 ? kWideSigned : kWideUnsigned; }
 
 // Scaled so that most results fall inside the output's range, and some saturate.
-IntegerProduct product(CaseBuilder& g, int64_t channels, int64_t depth, const Quantization& q) {
+IntegerProduct random_product(CaseBuilder& g, int64_t channels, int64_t depth, const Quantization& q) {
   const double scale = 0.03 / std::sqrt(static_cast<double>(depth));
   return {.input = q,
           .weight_scales = g.floats(channels, scale / 4, scale),
@@ -44,7 +44,7 @@ void add_convolutions(Cases& cases) {
     cases.push_back({"int8/conv/" + geometry.name, [=](CaseBuilder& g) {
                        const int64_t channels = geometry.weights[0];
                        ConvInt8 conv{geometry.window, geometry.group,
-                                     product(g, channels, element_count(geometry.weights) / channels, q)};
+                                     random_product(g, channels, element_count(geometry.weights) / channels, q)};
                        const std::vector<ValueId> inputs = {g.input(geometry.x, q.dtype),
                                                             g.constant(geometry.weights, DType::kInt8)};
                        g.output_of(conv, inputs);
@@ -61,7 +61,7 @@ void add_product_form(Cases& cases, const std::string& form, void (*change)(Case
   for (const bool convolves : {true, false}) {
     cases.push_back({fmt::format("int8/{}/{}", convolves ? "conv" : "inner-product", form),
                      [=](CaseBuilder& g) {
-                       IntegerProduct changed = product(g, 10, 54, kUnsigned);
+                       IntegerProduct changed = random_product(g, 10, 54, kUnsigned);
                        change(g, changed);
                        const bool unsigned_weights = changed.weight_zero_points[0] > 100;
                        std::vector<ValueId> inputs = {
@@ -111,7 +111,7 @@ void add_inner_products(Cases& cases) {
                       for (const Shape& size : {Shape{1, 37, 5}, {9, 1100, 70}, {67, 64, 32}}) {
                         for (const bool trans_b : {false, true}) {
                           const Quantization q = trans_b ? kSigned : kUnsigned;
-                          g.output_of(InnerProductInt8{trans_b, product(g, size[2], size[1], q)},
+                          g.output_of(InnerProductInt8{trans_b, random_product(g, size[2], size[1], q)},
                                       {g.input({size[0], size[1]}, q.dtype),
                                        g.constant(oriented(size[1], size[2], trans_b), DType::kInt8)});
                         }
@@ -120,13 +120,13 @@ void add_inner_products(Cases& cases) {
                    {"int8/inner-product/ranks",
                     [](CaseBuilder& g) {
                       for (const Shape& x : {Shape{21}, {2, 3, 21}}) {
-                        g.output_of(InnerProductInt8{false, product(g, 9, 21, kSigned)},
+                        g.output_of(InnerProductInt8{false, random_product(g, 9, 21, kSigned)},
                                     {g.input(x, DType::kInt8), g.constant({21, 9}, DType::kInt8)});
                       }
                     }},
                    {"int8/inner-product/extreme-sums",
                     [](CaseBuilder& g) {
-                      IntegerProduct extreme = product(g, 16, 64, {0.001F, 0});
+                      IntegerProduct extreme = random_product(g, 16, 64, {0.001F, 0});
                       const ValueId x = g.input(g.random({4, 64}, DType::kUint8, 250, 255));
                       for (const double weight : {127, -128}) {
                         g.output_of(InnerProductInt8{false, extreme},
@@ -135,7 +135,7 @@ void add_inner_products(Cases& cases) {
                     }},
                    {"int8/inner-product/variable-scale",
                     [](CaseBuilder& g) {
-                      IntegerProduct dynamic = product(g, 40, 24, kUnsigned);
+                      IntegerProduct dynamic = random_product(g, 40, 24, kUnsigned);
                       dynamic.result = DType::kFloat32;
                       g.output_of(InnerProductInt8{false, dynamic},
                                   {g.input({13, 24}, DType::kUint8), g.constant({24, 40}, DType::kInt8), kNoValue,

@@ -78,7 +78,7 @@ void transformer(CaseBuilder& g, ValueId x, ValueId mask) {
 }
 
 ValueId int8_weights(CaseBuilder& g, const Shape& shape) {
-  const double scale = 0.01 / std::sqrt(static_cast<double>(element_count(shape) / shape[0]));
+  const double scale = 0.01 / std::sqrt(element_count(Dims(shape).subspan(1)));
   return g.add(DequantizeLinear{{0}},
                {g.constant(shape, DType::kInt8), g.constant(g.random({shape[0]}, DType::kFloat32, scale / 2, scale))});
 }

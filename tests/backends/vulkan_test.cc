@@ -176,7 +176,7 @@ TEST_CASE("the command line shows a layer in a model's middle crossing to cpu") 
   CHECK(run.err.c_str() == doctest::Contains("there is no shader for Atan"));
   CHECK(run_infer("diff " + model).code == 0);
   for (const std::string stage : {"fused", "lowered"}) {
-    const Json graph = run_infer("dump-graph " + model + " --format=json --stage=" + stage).json();
+    const Json graph = run_infer(fmt::format("dump-graph {} --format=json --stage={}", model, stage)).json();
     for (const Json& node : graph.items_at("nodes")) {
       CHECK(node.text_at("backend") == (node.text_at("type") == "Atan" ? "cpu" : "vulkan"));
     }

@@ -65,8 +65,9 @@ TEST_CASE_FIXTURE(Quantizer, "each mode gives integer layers that still read dig
   for (const auto& [flags, layer] : {std::pair(kCalibrated, "BatchNormInt8"),
                                      {" --dynamic", "InnerProductInt8"},
                                      {" --weights-only=int4", "MatMulNBits"}}) {
-    CAPTURE(flags);
-    CHECK(report(flags).number_at("quantized_layers") >= 3);
+    const std::string mode = flags;
+    CAPTURE(mode);
+    CHECK(report(mode).number_at("quantized_layers") >= 3);
     CHECK((contains(layers(), layer) && !contains(layers(), "Gemm")));
     const std::string data = " --input " + kDigitsData + " --expect " + kDigitsData;
     CHECK(run_infer("check " + output + data + " --min-snr 20 --top-k 1").code == 0);

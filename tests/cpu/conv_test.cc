@@ -66,7 +66,7 @@ bool uses(const GraphBuilder& g, std::string_view kernel, const SessionOptions& 
 
 IntegerProduct integer_product(GraphBuilder& g, const Geometry& geometry, DType levels, DType weights, bool centred) {
   const int64_t channels = geometry.weights[0];
-  const double spread = std::sqrt(static_cast<double>(element_count(geometry.weights) / channels));
+  const double spread = std::sqrt(static_cast<double>(element_count(geometry.weights)) / channels);
   IntegerProduct product{
       .input = {0.02F, levels == DType::kInt8 ? -7 : 131, levels},
       .weight_scales = to_vector<float>(g.random({channels}, DType::kFloat32, -0.01 / spread, 0.02 / spread)),

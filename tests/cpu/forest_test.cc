@@ -17,7 +17,7 @@ std::shared_ptr<const Forest> random_forest(int64_t trees, int64_t features, int
   for (int64_t index = 0; index < kBranches; ++index) {
     const auto later_node = [&] { return index + 1 + below(kBranches + kLeaves - index - 1); };
     branches[index] = {.feature = below(features),
-                       .comparison = static_cast<Comparison>(below(6)),
+                       .comparison = static_cast<BranchTest>(below(6)),
                        .threshold = static_cast<double>(below(9) - 4) / 4,
                        .if_true = later_node(),
                        .if_false = later_node()};

@@ -57,8 +57,8 @@ TEST_CASE("Gemm has tiles of every height and width") {
 }
 
 TEST_CASE("Gemm takes no depth, great depth and many rows") {
-  for (const auto& [rows, depth, columns] :
-       {std::array<int64_t, 3>{3, 0, 4}, {11, 7001, 70}, {1, 900, 300}, {1031, 33, 130}}) {
+  for (const Shape& sizes : {Shape{3, 0, 4}, {11, 7001, 70}, {1, 900, 300}, {1031, 33, 130}}) {
+    const int64_t rows = sizes[0], depth = sizes[1], columns = sizes[2];
     CAPTURE(depth);
     GraphBuilder g;
     const Gemm gemm{.trans_b = rows == 1, .epilogue = {.activation = {Activation::Kind::kRelu}}};

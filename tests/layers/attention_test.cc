@@ -16,7 +16,7 @@ namespace {
 using Values = std::vector<float>;
 using doctest::Contains;
 
-Tensor floats(Shape shape) { return zeros(DType::kFloat32, std::move(shape)); }
+Tensor zero_floats(Shape shape) { return zeros(DType::kFloat32, std::move(shape)); }
 Tensor one_integer(int64_t value) { return Tensor::of<int64_t>({1}, {value}); }
 Values result(Layer layer, const std::vector<Tensor>& inputs) {
   return to_vector<float>(evaluate(std::move(layer), inputs)[0]);
@@ -35,36 +35,37 @@ TEST_CASE("A fully masked row is NaN, zero or the mean of the values, as the gra
 
 TEST_CASE("Attention ignores what the unused part of a cache holds") {
   const Tensor cache = Tensor::of<float>({1, 1, 3, 1}, {2, 4, std::numeric_limits<float>::quiet_NaN()});
-  CHECK(result(Attention{}, {floats({1, 1, 1, 1}), cache, cache, {}, {}, {}, one_integer(2)}) == Values{3});
+  CHECK(result(Attention{}, {zero_floats({1, 1, 1, 1}), cache, cache, {}, {}, {}, one_integer(2)}) == Values{3});
 }
 
 TEST_CASE("PaddingMask reads lengths with offsets, and a mask of all places") {
   const PaddingMask layer = {.hidden = -1};
-  CHECK(result(layer, {Tensor::of<int32_t>({5}, {2, 0, 3, 0, 3}), floats({1, 3, 4})}) == Values{0, 0, -1});
+  CHECK(result(layer, {Tensor::of<int32_t>({5}, {2, 0, 3, 0, 3}), zero_floats({1, 3, 4})}) == Values{0, 0, -1});
   const Tensor places = Tensor::of<int32_t>({1, 1, 3, 3}, {1, 1, 1, 0, 1, 1, 1, 0, 0});
-  CHECK(result(layer, {places, floats({1, 1, 4}), floats({1, 1, 1, 4})}) == Values{-1, 0});
+  CHECK(result(layer, {places, zero_floats({1, 1, 4}), zero_floats({1, 1, 1, 4})}) == Values{-1, 0});
 }
 
 TEST_CASE("Lengths, positions and groups that come from data are checked") {
-  const Tensor x = floats({1, 1, 2, 4});
+  const Tensor x = zero_floats({1, 1, 2, 4});
   CHECK_THROWS_WITH(evaluate(Attention{}, {x, x, x, {}, {}, {}, one_integer(3)}), Contains("from 0 to 2, found 3"));
-  CHECK_THROWS_WITH(evaluate(RotaryEmbedding{}, {x, floats({5, 2}), floats({5, 2}), one_integer(4)}),
+  CHECK_THROWS_WITH(evaluate(RotaryEmbedding{}, {x, zero_floats({5, 2}), zero_floats({5, 2}), one_integer(4)}),
                     Contains("position 5 is outside"));
   CHECK_THROWS_WITH(evaluate(AppendToCache{}, {x, x, one_integer(3), one_integer(5)}), Contains("the cache has 2"));
   CHECK_THROWS_WITH(evaluate(AppendToCache{}, {x, x, one_integer(2), one_integer(3)}), Contains("do not fit"));
   CHECK_THROWS_WITH(
-      evaluate(MatMulNBits{1, 1}, {floats({1}), zeros(DType::kUint8, {16}), floats({1}), {}, one_integer(1)}),
+      evaluate(MatMulNBits{1, 1}, {zero_floats({1}), zeros(DType::kUint8, {16}), zero_floats({1}), {}, one_integer(1)}),
       Contains("g_idx names block 1"));
 }
 
 TEST_CASE("Operands of attention and N-bit products that do not fit are refused") {
-  const Tensor x = floats({1, 2, 2, 4});
-  CHECK_THROWS_WITH(evaluate(Attention{}, {floats({1, 3, 2, 4}), x, x}), Contains("3 query heads cannot share 2"));
-  CHECK_THROWS_WITH(evaluate(Attention{.query_heads = 2}, {floats({1, 2, 7}), x, x}),
+  const Tensor x = zero_floats({1, 2, 2, 4});
+  CHECK_THROWS_WITH(evaluate(Attention{}, {zero_floats({1, 3, 2, 4}), x, x}), Contains("3 query heads cannot share 2"));
+  CHECK_THROWS_WITH(evaluate(Attention{.query_heads = 2}, {zero_floats({1, 2, 7}), x, x}),
                     Contains("do not split into 2 heads"));
-  CHECK_THROWS_WITH(evaluate(Attention{}, {x, x, x, floats({2, 3})}), Contains("the mask [2, 3] does not fit"));
-  CHECK_THROWS_WITH(evaluate(RotaryEmbedding{}, {x, floats({1, 2, 3}), floats({1, 2, 3})}), Contains("a head has 4"));
-  CHECK_THROWS_WITH(evaluate(MatMulNBits{33, 1}, {floats({33}), zeros(DType::kUint8, {16}), floats({2})}),
+  CHECK_THROWS_WITH(evaluate(Attention{}, {x, x, x, zero_floats({2, 3})}), Contains("the mask [2, 3] does not fit"));
+  CHECK_THROWS_WITH(evaluate(RotaryEmbedding{}, {x, zero_floats({1, 2, 3}), zero_floats({1, 2, 3})}),
+                    Contains("a head has 4"));
+  CHECK_THROWS_WITH(evaluate(MatMulNBits{33, 1}, {zero_floats({33}), zeros(DType::kUint8, {16}), zero_floats({2})}),
                     Contains("weights of 32 elements"));
 }
 

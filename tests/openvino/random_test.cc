@@ -8,7 +8,7 @@ namespace infer::test {
 namespace {
 
 void check_graphs(GraphBuilder (*generate)(uint32_t), Tolerance tolerance) {
-  for (uint32_t seed = 0; seed < 200; ++seed) {
+  for (uint32_t seed = 0; seed < 350; ++seed) {
     CAPTURE(seed);
     const GraphBuilder built = generate(seed);
     INFO(listing(built.graph));

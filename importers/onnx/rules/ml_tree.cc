@@ -33,12 +33,12 @@ std::vector<double> real_list(const NodeImport& node, const std::string& name) {
   return to_vector<double>(node.has(as_tensor) ? node.tensor(as_tensor) : vector_of(node.reals(name)));
 }
 
-Comparison comparison_named(std::string_view mode) {
+BranchTest comparison_named(std::string_view mode) {
   constexpr std::array<std::string_view, 6> kNames = {"BRANCH_LEQ", "BRANCH_LT", "BRANCH_GTE",
                                                       "BRANCH_GT",  "BRANCH_EQ", "BRANCH_NEQ"};
   const auto position = static_cast<size_t>(std::ranges::find(kNames, mode) - kNames.begin());
   require(position < kNames.size(), "nodes_modes holds the unknown mode \"{}\"", mode);
-  return static_cast<Comparison>(position);
+  return static_cast<BranchTest>(position);
 }
 
 /// The trees of a classifier or a regressor, renumbered as a Forest wants them.
@@ -187,12 +187,12 @@ std::vector<Forest::Branch> positional_branches(const NodeImport& node) {
   for (int64_t index = 0; index < count; ++index) {
     Forest::Branch& branch = branches[index];
     branch = {.feature = features[index],
-              .comparison = numbered(modes[index], Comparison::kMember, "a node's mode"),
+              .comparison = numbered(modes[index], BranchTest::kMember, "a node's mode"),
               .threshold = thresholds[index],
               .nan_is_true = nan_is_true[index] != 0,
               .if_true = if_true[index],
               .if_false = if_false[index]};
-    if (branch.comparison != Comparison::kMember) continue;
+    if (branch.comparison != BranchTest::kMember) continue;
     require(next_member < members.size(), "membership_values has no set for node {}", index);
     // A NaN ends each set.
     while (next_member < members.size() && !std::isnan(members[next_member++])) {

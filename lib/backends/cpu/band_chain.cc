@@ -11,14 +11,14 @@
 namespace infer::cpu {
 namespace {
 
-struct Range {
+struct LineRange {
   int64_t begin = 0;
   int64_t end = 0;
 
   int64_t size() const { return end - begin; }
 };
 
-Range lines_under(const AxisWindow& window, Range outputs) {
+LineRange lines_under(const AxisWindow& window, LineRange outputs) {
   const int64_t begin = std::clamp<int64_t>(window.source(outputs.begin, 0), 0, window.input);
   return {begin, std::clamp(window.source(outputs.end - 1, window.kernel - 1) + 1, begin, window.input)};
 }
@@ -32,7 +32,7 @@ class BandChain::Slider {
          std::span<double> seconds)
       : chain_(chain), memory_(memory), weights_(weights), image_(image), seconds_(seconds) {}
 
-  void make(Range lines) {
+  void make(LineRange lines) {
     const size_t last = chain_.size() - 1;
     compute(last, lines, whole(chain_.steps_[last]->y, chain_.height(), lines.begin));
   }
@@ -42,9 +42,9 @@ class BandChain::Slider {
     return memory_.at<std::byte>(lines.view) + (image_ * height + line) * lines.bytes;
   }
 
-  void compute(size_t index, Range outputs, std::byte* y) {
+  void compute(size_t index, LineRange outputs, std::byte* y) {
     const LineStep& step = *chain_.steps_[index];
-    const Range inputs = lines_under(step.window, outputs);
+    const LineRange inputs = lines_under(step.window, outputs);
     const std::byte* x = index == 0 ? whole(step.x, step.window.input, inputs.begin) : hold(index - 1, inputs);
     AxisWindow window = step.window;
     window.input = inputs.size();
@@ -60,10 +60,10 @@ class BandChain::Slider {
   }
 
   // Gives these lines of a step's result, keeping those that the previous band has made.
-  const std::byte* hold(size_t index, Range wanted) {
+  const std::byte* hold(size_t index, LineRange wanted) {
     const LineStep::Lines& lines = chain_.steps_[index]->y;
     std::byte* room = memory_.at<std::byte>(lines.view) + thread_index() * chain_.room_stride(index);
-    const Range held = std::exchange(held_[index], wanted);
+    const LineRange held = std::exchange(held_[index], wanted);
     const int64_t kept = std::max<int64_t>(held.end - wanted.begin, 0);
     if (kept > 0) std::memmove(room, room + (wanted.begin - held.begin) * lines.bytes, kept * lines.bytes);
     if (kept < wanted.size()) compute(index, {wanted.begin + kept, wanted.end}, room + kept * lines.bytes);
@@ -75,7 +75,7 @@ class BandChain::Slider {
   std::span<const std::byte* const> weights_;
   int64_t image_;
   std::span<double> seconds_;
-  std::array<Range, kMostSteps> held_;
+  std::array<LineRange, kMostSteps> held_;
 };
 
 BandChain::BandChain(Steps steps, int threads, int64_t cache_bytes)

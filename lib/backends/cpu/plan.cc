@@ -143,7 +143,7 @@ class PlanBuilder final : Planner {
   View arranged_input(size_t index, const Order& order, Packing packing) {
     if (!node_->has_input(index)) return {};
     const ValueId id = node_->inputs[index];
-    const View view = locate(id);
+    View view = locate(id);
     if (satisfies(view, order, packing)) return view;
     std::vector<View>& copies = copies_[id];
     for (const View& earlier : copies) {

@@ -47,7 +47,10 @@ bool lacks_vnni() {
 #ifdef __x86_64__
   // OpenVINO's kernels obey this cap.
   if (std::getenv("ONEDNN_MAX_CPU_ISA") != nullptr) return true;
-  return !__builtin_cpu_supports("avx512vnni") && !__builtin_cpu_supports("avxvnni");
+#if !defined(__clang__) || __clang_major__ >= 19
+  if (__builtin_cpu_supports("avxvnni")) return false;
+#endif
+  return !__builtin_cpu_supports("avx512vnni");
 #else
   return false;
 #endif

@@ -131,7 +131,15 @@ class Models final : public Executable {
   }
 
   ov::CompiledModel load(const Translation& translation, bool profiled) const {
-    return core_.compile_model(translation.model, target_.device, properties_for(target_, profiled));
+    ov::AnyMap properties = properties_for(target_, profiled);
+    try {
+      return core_.compile_model(translation.model, target_.device, properties);
+    } catch (const ov::Exception&) {
+      if (target_.device != "CPU") throw;
+      // The code generator of the CPU device fails on some small matrices, which its fixed kernels take.
+      properties.emplace("SNIPPETS_MODE", "DISABLE");
+      return core_.compile_model(translation.model, target_.device, properties);
+    }
   }
 
   ov::Core& core_;

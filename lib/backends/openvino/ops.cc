@@ -52,6 +52,11 @@ Wire constant(const Tensor& tensor) {
   return make<op::v0::Constant>(type, static_shape(tensor.shape()), kept->bytes(), kept);
 }
 
+Wire matrix_constant(const Tensor& tensor, bool transposed) {
+  // OpenVINO's cache of packed weights knows them by address and shape, and so would give a square its transpose's.
+  return constant(!transposed && tensor.shape().front() == tensor.shape().back() ? tensor.clone() : tensor);
+}
+
 Wire scalar(float value) { return constant(Tensor::of<float>({}, {value})); }
 
 Wire integer(int64_t value) { return constant(Tensor::of<int64_t>({}, {value})); }

@@ -27,6 +27,8 @@ int rank_of(const Wire& x);
 
 /// Shares the tensor's storage if that is aligned.
 Wire constant(const Tensor& tensor);
+/// For the weights of a matrix product.
+Wire matrix_constant(const Tensor& tensor, bool transposed);
 Wire scalar(float value);
 Wire integer(int64_t value);
 Wire integers(const std::vector<int64_t>& values);

@@ -61,7 +61,7 @@ Wire convolve(const Step& step, const Wire& x, const Wire& weights, const Window
 Wire matrix_product(const Wire& a, const Wire& b, bool trans_a, bool trans_b);
 Wire pool(const Step& step, const Wire& x, const Pool& layer);
 Wire softmax(const Step& step, const Wire& x, const Softmax& layer);
-Objection object_to_convolution(const Graph& graph, const Node& node);
+Objection object_to_convolution(const Window& window, const Graph& graph, const Node& node);
 Objection object_to_pool(const Pool& layer, const Graph& graph, const Node& node);
 
 }  // namespace infer::openvino

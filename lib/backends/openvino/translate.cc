@@ -7,6 +7,7 @@
 #include <sstream>
 #include <unordered_set>
 
+#include "backends/openvino/fusion_fences.h"
 #include "backends/openvino/rules.h"
 #include "layers/interpreter.h"
 
@@ -86,7 +87,10 @@ class Translator {
       name_new_operations(results.back(), producers[id]);
     }
     results.insert(results.end(), index_ranges_.begin(), index_ranges_.end());
-    if (!results.empty()) result_.model = std::make_shared<ov::Model>(results, parameters_, "infer");
+    if (!results.empty()) {
+      result_.model = std::make_shared<ov::Model>(results, parameters_, "infer");
+      add_fusion_fences(*result_.model);
+    }
     return std::move(result_);
   }
 

@@ -19,7 +19,7 @@ struct Translation {
   std::vector<size_t> inputs;        ///< For each of the model's inputs, the position of the graph's.
   /// For each of the graph's outputs: its contents, or an undefined tensor if it is the model's next output.
   std::vector<Tensor> constant_outputs;
-  /// The model's remaining outputs are the Step::index_range of these nodes.
+  /// The model's next outputs are the Step::index_range of these nodes. Any after those are fences, which nobody reads.
   std::vector<int> indexing_nodes;
 };
 

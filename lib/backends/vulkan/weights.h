@@ -18,7 +18,7 @@ class Weights {
     enum class Kind : uint8_t { kValue, kPacked, kChannels } kind;
     int index;
 
-    auto operator<=>(const Key&) const = default;
+    bool operator<(const Key& other) const { return std::pair(kind, index) < std::pair(other.kind, other.index); }
   };
 
   explicit Weights(Device& device) : device_(device) {}

@@ -154,7 +154,7 @@ bool absorb(Match match, size_t side, bool residuals) {
 }
 
 void absorb_all(Rewriter& rewriter, bool residuals) {
-  rewriter.sweep([=](Match match) { return absorb(match, 0, residuals) || absorb(match, 1, residuals); });
+  rewriter.sweep([=](const Match& match) { return absorb(match, 0, residuals) || absorb(match, 1, residuals); });
 }
 
 /// An InnerProductInt8 quantises its own input as it packs it.

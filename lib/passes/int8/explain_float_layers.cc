@@ -54,7 +54,7 @@ void explain_float_layers(Rewriter& rewriter) {
   bool is_quantized = false;
   std::unordered_set<ValueId> quantized_next;
   std::unordered_set<std::string> explained;
-  rewriter.sweep([&](Match match) {
+  rewriter.sweep([&](const Match& match) {
     const Node& node = match.root();
     if (const std::optional<GroupEnd> end = quantizing_root(match)) quantized_next.insert(end->real);
     is_quantized =
@@ -62,7 +62,7 @@ void explain_float_layers(Rewriter& rewriter) {
   });
   if (!is_quantized) return;
   size_t noted = 0;
-  rewriter.sweep([&](Match match) {
+  rewriter.sweep([&](const Match& match) {
     for (const std::vector<Declined>& declined = match.graph().declined; noted < declined.size(); ++noted) {
       if (declined[noted].pass.starts_with("int8-"))
         explained.insert(declined[noted].nodes.begin(), declined[noted].nodes.end());

@@ -73,7 +73,7 @@ Tensor vector_of(const std::vector<double>& values) {
 
 void append_plain_gemm(EditableModel& model, const OnnxNode& gemm) {
   const auto add = [&](const std::string& op, std::vector<std::string> inputs) {
-    const std::string name = model.new_name(fmt::format("{}/{}", gemm.name, op));
+    std::string name = model.new_name(fmt::format("{}/{}", gemm.name, op));
     model.nodes.push_back({.op_type = op, .inputs = std::move(inputs), .outputs = {name}, .name = name});
     return name;
   };

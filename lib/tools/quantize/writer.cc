@@ -48,7 +48,7 @@ class Writer::Draft {
       OnnxNode& node = pending_[index];
       const Names results = node.outputs;
       for (std::string& name : node.outputs) {
-        if (levels.contains(name)) name = model_.new_name(name + "/float");
+        if (levels.contains(name)) name = model_.new_name(fmt::format("{}/float", name));
       }
       if (sites[index] != nullptr) {
         write_site(*sites[index], node);

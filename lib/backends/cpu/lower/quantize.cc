@@ -152,8 +152,8 @@ bool plan_dynamic_quantize(Planner& planner) {
   const View y = planner.output(DynamicQuantizeLinear::kY, order);
   const View scale = planner.output(DynamicQuantizeLinear::kScale, {});
   const View zero_point = planner.output(DynamicQuantizeLinear::kZeroPoint, {});
-  const View scratch = planner.scratch(DType::kFloat32, {pieces, sizeof(Range) / sizeof(float)});
-  const auto find_range = select<RangeKernel>(planner.target().isa);
+  const View scratch = planner.scratch(DType::kFloat32, {pieces, sizeof(Extremes) / sizeof(float)});
+  const auto find_range = select<ExtremesKernel>(planner.target().isa);
   const auto quantize = select<QuantizeKernel>(planner.target().isa);
   planner.step("dynamic_quantize", [=](const Memory& memory) {
     const auto for_each_piece = [&](const auto& visit) {
@@ -162,11 +162,12 @@ bool plan_dynamic_quantize(Planner& planner) {
           visit(piece * kPiece, std::min(kPiece, size - piece * kPiece));
       });
     };
-    const std::span ranges(memory.at<Range>(scratch), pieces);
+    const std::span ranges(memory.at<Extremes>(scratch), pieces);
     for_each_piece(
         [&](int64_t first, int64_t count) { ranges[first / kPiece] = find_range(memory.at<float>(x) + first, count); });
-    const Quantization quantization = DynamicQuantizeLinear::for_range(
-        std::ranges::min(ranges, {}, &Range::least).least, std::ranges::max(ranges, {}, &Range::greatest).greatest);
+    const Quantization quantization =
+        DynamicQuantizeLinear::for_range(std::ranges::min(ranges, {}, &Extremes::least).least,
+                                         std::ranges::max(ranges, {}, &Extremes::greatest).greatest);
     *memory.at<float>(scale) = quantization.scale;
     *memory.at<uint8_t>(zero_point) = static_cast<uint8_t>(quantization.zero_point);
     for_each_piece([&](int64_t first, int64_t count) {

@@ -183,7 +183,7 @@ View by_heads(const View& view, int64_t heads) {
 
 // The past keys or values, if any, followed by the new ones.
 View present(Planner& planner, size_t input, size_t past_input, size_t output) {
-  const View fresh = by_heads(planner.input(input), planner.layer<Attention>().key_heads);
+  View fresh = by_heads(planner.input(input), planner.layer<Attention>().key_heads);
   const View past = planner.input(past_input);
   const bool is_output = output < planner.facts().output_count();
   if (!exists(past)) {

@@ -21,6 +21,10 @@ namespace {
 
 Wire round_to_even(const Wire& x) { return make<op::v5::Round>(x, op::v5::Round::RoundMode::HALF_TO_EVEN); }
 
+/// OpenVINO would run the float layers after a dequantisation on levels too, and some of those wrongly. It does not
+/// look past a Maximum.
+Wire as_plain_floats(const Wire& x) { return make<op::v1::Maximum>(x, scalar(std::numeric_limits<float>::lowest())); }
+
 /// Real numbers that are yet to be rounded to the levels of a quantisation.
 struct Unrounded {
   Wire real;
@@ -82,7 +86,8 @@ Wire real_weights(const Step& step, const IntegerProduct& product, int axis, boo
     const bool fit = std::ranges::all_of(values, [&](float value) { return value >= -bound && value < bound; });
     weights = from_vector(fit ? DType::kInt8 : DType::kFloat32, weights.shape(), values);
   }
-  return scale_shift(convert(constant(weights), ov::element::f32), product.weight_scales, {}, axis);
+  const Wire levels = weights.rank() == 2 ? matrix_constant(weights, axis == 0) : constant(weights);
+  return scale_shift(convert(levels, ov::element::f32), product.weight_scales, {}, axis);
 }
 
 bool has_runtime_quantization(const Step& step) {
@@ -174,7 +179,8 @@ template <class L>
 Objection object_to_product(const L& layer, const Graph& graph, const Node& node) {
   if (layer.product.result == DType::kInt32) return "OpenVINO gives no exact int32 sums";
   if (graph.constant(node.inputs[IntegerProduct::kWeights]) == nullptr) return "its weights are not constant";
-  return std::is_same_v<L, ConvInt8> ? object_to_convolution(graph, node) : std::nullopt;
+  if constexpr (std::is_same_v<L, ConvInt8>) return object_to_convolution(layer.window, graph, node);
+  return std::nullopt;
 }
 
 void lookup(const LookupInt8& layer, Step& step) {
@@ -217,7 +223,9 @@ void batch_norm(const BatchNormInt8& layer, Step& step) {
 }
 
 void pool_layer(const PoolInt8& layer, Step& step) {
-  step.set_quantized(pool(step, step.real(0, layer.input), layer.pool), layer.output);
+  const Wire x = step.real(0, layer.input);
+  // OpenVINO's integer average over a single axis can be wrong.
+  step.set_quantized(pool(step, rank_of(x) == 3 ? as_plain_floats(x) : x, layer.pool), layer.output);
 }
 
 Objection object_to_average(const PoolInt8& layer, const Graph& graph, const Node& node) {
@@ -248,7 +256,10 @@ void quantize(const QuantizeLinear& layer, Step& step) {
 }
 
 void dequantize_layer(const DequantizeLinear& layer, Step& step) {
-  if (const auto whole = whole_tensor_quantization(step.graph, step.node)) return step.set_output(step.real(0, *whole));
+  if (const auto whole = whole_tensor_quantization(step.graph, step.node)) {
+    const Wire real = step.real(0, *whole);
+    return step.set_output(step.facts.contents(0) != nullptr ? real : as_plain_floats(real));
+  }
   Wire x = convert(step.input(0), ov::element::f32);
   if (step.has_input(2)) x = subtract(x, spread(step, 2, layer.granularity));
   step.set_output(multiply(x, spread(step, 1, layer.granularity)));

@@ -99,12 +99,15 @@ void conv_transpose(const ConvTranspose& layer, Step& step) {
 }
 
 template <class L>
-Objection object_to_conv(const L& /*layer*/, const Graph& graph, const Node& node) {
-  return object_to_convolution(graph, node);
+Objection object_to_conv(const L& layer, const Graph& graph, const Node& node) {
+  return object_to_convolution(layer.window, graph, node);
 }
 
 void gemm(const Gemm& layer, Step& step) {
-  Wire y = matrix_product(step.input(Gemm::kA), step.input(Gemm::kB), layer.trans_a, layer.trans_b);
+  const Tensor* weights = step.facts.contents(Gemm::kB);
+  const bool is_plain = weights != nullptr && weights->dtype() == DType::kFloat32;
+  const Wire b = is_plain ? matrix_constant(*weights, layer.trans_b) : step.input(Gemm::kB);
+  Wire y = matrix_product(step.input(Gemm::kA), b, layer.trans_a, layer.trans_b);
   y = scaled(y, layer.alpha);
   if (step.has_input(Gemm::kC) && layer.beta != 0) y = add(y, scaled(step.input(Gemm::kC), layer.beta));
   finish(step, y, layer.epilogue, rank_of(y) - 1, Gemm::kResidual);
@@ -218,10 +221,12 @@ Wire convolve(const Step& step, const Wire& x, const Wire& weights, const Window
                                         slide.ends, slide.dilations);
 }
 
-Objection object_to_convolution(const Graph& graph, const Node& node) {
+Objection object_to_convolution(const Window& window, const Graph& graph, const Node& node) {
   const std::optional<Shape>& shape = graph.fact(node.inputs[1]).shape;
-  if (shape && shape->size() >= 3 && shape->size() <= 5) return std::nullopt;
-  return "OpenVINO convolves over one to three axes";
+  if (!shape || shape->size() < 3 || shape->size() > 5) return "OpenVINO convolves over one to three axes";
+  const bool padded = std::ranges::any_of(window.pads, [](int64_t count) { return count != 0; });
+  if (padded && element_count(Dims(*shape).subspan(2)) == 1) return "OpenVINO mishandles padding around a 1x1 window";
+  return std::nullopt;
 }
 
 Wire matrix_product(const Wire& a, const Wire& b, bool trans_a, bool trans_b) {

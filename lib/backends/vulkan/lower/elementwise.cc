@@ -16,7 +16,7 @@ namespace {
 constexpr int kNoFunction = -1;
 
 // Vulkan promises only 11 bits of the trigonometric functions.
-int function_of(UnaryOp op) {
+int function_for(UnaryOp op) {
   switch (op) {
     case UnaryOp::kAbs: return glsl::kAbs;
     case UnaryOp::kNeg: return glsl::kNeg;
@@ -40,7 +40,7 @@ int function_of(UnaryOp op) {
   }
 }
 
-int function_of(BinaryOp op) {
+int function_for(BinaryOp op) {
   switch (op) {
     case BinaryOp::kAdd: return glsl::kAdd;
     case BinaryOp::kSub: return glsl::kSub;
@@ -65,7 +65,7 @@ int function_of(BinaryOp op) {
 template <class L>
 Reason decline_function(const Candidate& candidate) {
   const L& layer = candidate.layer<L>();
-  if (function_of(layer.op) == kNoFunction) return fmt::format("there is no shader for {}", layer.name());
+  if (function_for(layer.op) == kNoFunction) return fmt::format("there is no shader for {}", layer.name());
   return candidate.dtype(0) == DType::kBool ? std::nullopt : unless_float32(candidate);
 }
 
@@ -74,11 +74,11 @@ void plan_activate(const Activate& layer, Planner& planner) {
 }
 
 void plan_unary(const Unary& layer, Planner& planner) {
-  map(planner, {function_of(layer.op), {}, {layer.alpha, layer.beta}}, planner.output(), {planner.input(0)});
+  map(planner, {function_for(layer.op), {}, {layer.alpha, layer.beta}}, planner.output(), {planner.input(0)});
 }
 
 void plan_binary(const Binary& layer, Planner& planner) {
-  map(planner, {function_of(layer.op), layer.activation}, planner.output(), {planner.input(0), planner.input(1)});
+  map(planner, {function_for(layer.op), layer.activation}, planner.output(), {planner.input(0), planner.input(1)});
 }
 
 Reason decline_where(const Candidate& candidate) {
