@@ -8,3 +8,7 @@ target_compile_definitions(infer_app PRIVATE INFER_VERSION="${PROJECT_VERSION}")
 # Loading the shared libstdc++ takes longer than running a small model. libgcc stays shared: modules must unwind with
 # the same one.
 target_link_options(infer_app PRIVATE -static-libstdc++ LINKER:--as-needed)
+if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
+  # Before the shared one that infer_core brings; see openmp_runtime.cc.
+  target_link_options(infer_app PRIVATE LINKER:--undefined=GOMP_parallel,--undefined=omp_get_thread_num -l:libgomp.a)
+endif()

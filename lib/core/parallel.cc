@@ -36,6 +36,15 @@ void wait_until(const Condition& ready) {
   }
 }
 
+// The scheduler can leave two busy threads on one core for many milliseconds while another is idle.
+void leave_core(int core) {
+  cpu_set_t allowed;
+  if (core < 0 || sched_getcpu() != core || sched_getaffinity(0, sizeof allowed, &allowed) != 0) return;
+  cpu_set_t others = allowed;
+  CPU_CLR(core, &others);
+  if (sched_setaffinity(0, sizeof others, &others) == 0) sched_setaffinity(0, sizeof allowed, &allowed);
+}
+
 // The unclaimed chunks of one thread. Both bounds lie in one word, so a claim is valid whichever loop the claiming
 // thread believed it was working on.
 class alignas(kAlignment) Share {
@@ -73,6 +82,7 @@ class Team {
     for (int thread = 0; thread < size_; ++thread) {
       shares_[thread].assign(ceil_div(chunks * thread, size_), ceil_div(chunks * (thread + 1), size_));
     }
+    leaders_core_.store(sched_getcpu(), std::memory_order_relaxed);
     loops_.fetch_add(1, std::memory_order_release);
     work(0);
     wait_until([&] { return unfinished_.load(std::memory_order_acquire) == 0; });
@@ -84,6 +94,7 @@ class Team {
 
   void serve(int thread) {
     for (int64_t seen = 0;;) {
+      leave_core(leaders_core_.load(std::memory_order_relaxed));
       wait_until([&] { return loops_.load(std::memory_order_relaxed) != seen; });
       seen = loops_.load(std::memory_order_acquire);
       if (seen == kDismissed) return;
@@ -113,6 +124,7 @@ class Team {
   }
 
   alignas(kAlignment) std::atomic<int64_t> loops_{0};
+  std::atomic<int> leaders_core_{sched_getcpu()};
   const FunctionRef<void(int64_t, int64_t)>* body_ = nullptr;
   int64_t count_ = 0;
   int64_t chunk_size_ = 1;

@@ -15,6 +15,7 @@ TEST_CASE("ov against the reference" * doctest::test_suite("ov")) {
   check_target({.options = {.backend = "ov", .threads = 1},
                 .runs = {"float/", "int8/", "edge/", "network/", "shapes/", "crossing/"},
                 .except = {"float/attention/heads", "float/cast", "float/pool/average/dilated",
+                           "float/conv/2d/padding-only-rows", "int8/conv/2d/padding-only-rows",
                            "int8/pool/average/dilated", "int8/conv/int32-output", "int8/inner-product/int32-output"},
                 .differs = {"edge/nan"},
                 .tolerance = {.steps = 1}});

@@ -34,7 +34,7 @@ class CpuBackend final : public Backend {
   }
 
   std::unique_ptr<Executable> compile(Graph graph) const override {
-    widen_floats(graph);
+    widen_floats(graph, target_.isa);
     return std::make_unique<CpuExecutable>(std::move(graph), target_);
   }
 

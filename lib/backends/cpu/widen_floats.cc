@@ -8,6 +8,7 @@
 
 #include "core/file.h"
 #include "graph/infer_facts.h"
+#include "kernels/cpu/map.h"
 #include "layers/cast.h"
 #include "layers/indexing.h"
 #include "layers/quantize.h"
@@ -24,9 +25,16 @@ bool stays_narrow(const Graph& graph, const Node& node) {
   return layer.is<BitCast>() || layer.is<QuantizeLinear>() || layer.is<DequantizeLinear>();
 }
 
+Tensor widened(const Tensor& narrow, Isa isa) {
+  Tensor wide(DType::kFloat32, narrow.shape());
+  const MapKernel convert = select<VectorCast>(isa)(narrow.dtype(), DType::kFloat32);
+  convert({.columns = narrow.size(), .inputs = {MapInput{.data = narrow.bytes(), .step = 1}}, .output = wide.bytes()});
+  return wide;
+}
+
 class Widener {
  public:
-  explicit Widener(Graph& graph) : graph_(graph), twins_(graph.values.size(), kNoValue) {}
+  Widener(Graph& graph, Isa isa) : graph_(graph), isa_(isa), twins_(graph.values.size(), kNoValue) {}
 
   void run() {
     for (Node& node : std::exchange(graph_.nodes, {})) {
@@ -54,7 +62,7 @@ class Widener {
     if (twins_[id] != kNoValue) return twins_[id];
     const ValueId twin = add_twin(id);
     if (const Tensor* constant = graph_.constant(id)) {
-      graph_.values[twin].fact.contents = cast(*constant, DType::kFloat32);
+      graph_.values[twin].fact.contents = widened(aligned(*constant), isa_);
       release_pages(*constant);
     } else {
       add_cast(reader, id, twin);
@@ -85,13 +93,14 @@ class Widener {
   }
 
   Graph& graph_;
+  Isa isa_;
   std::vector<ValueId> twins_;
 };
 
 }  // namespace
 
-void widen_floats(Graph& graph) {
-  if (std::ranges::any_of(graph.values, is_narrow, &ValueInfo::fact)) Widener(graph).run();
+void widen_floats(Graph& graph, Isa isa) {
+  if (std::ranges::any_of(graph.values, is_narrow, &ValueInfo::fact)) Widener(graph, isa).run();
 }
 
 }  // namespace infer::cpu
