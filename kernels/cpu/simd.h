@@ -69,7 +69,7 @@ HWY_INLINE void store(Floats values, float* to, int64_t count) { store_first(val
 /// it from the core that last read it.
 HWY_INLINE void prefetch_for_store(const void* line) {
 #if HWY_ARCH_X86
-  asm("prefetchw %a0" : : "p"(line));
+  asm("prefetchw %0" : : "m"(*static_cast<const char*>(line)));
 #else
   __builtin_prefetch(line, 1);
 #endif

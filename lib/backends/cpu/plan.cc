@@ -153,6 +153,19 @@ class PlanBuilder final : Planner {
     return copies.back();
   }
 
+  // All parts' starts are found at once, or a Concat of many would take quadratic time.
+  int64_t start_in(const Node& concat, int axis, ValueId id) {
+    starts_.resize(graph_.values.size(), kUnknown);
+    if (starts_[id] != kUnknown) return starts_[id];
+    int64_t start = 0;
+    for (const ValueId part : concat.inputs) {
+      const int reader = lowered_.concat_reading(part);
+      if (reader >= 0 && &graph_.nodes[reader] == &concat && starts_[part] == kUnknown) starts_[part] = start;
+      start += (*fact(part).shape)[axis];
+    }
+    return starts_[id];
+  }
+
   // The value's slice of the result of the Concat that reads it, if that has the wanted layout.
   std::optional<View> place_in_concat(ValueId id, const Order& order, Packing packing, int depth) {
     constexpr int kMaxDepth = 64;  // A chain of Concats is cut into pieces of this length.
@@ -162,8 +175,7 @@ class PlanBuilder final : Planner {
     const ValueId whole = concat.outputs.front();
     const Shape& shape = *fact(whole).shape;
     const int axis = normalize_axis(concat.layer.as<Concat>()->axis, rank_of(shape));
-    int64_t first = 0;
-    for (auto part = concat.inputs.begin(); *part != id; ++part) first += (*fact(*part).shape)[axis];
+    const int64_t first = start_in(concat, axis, id);
     const int64_t length = (*fact(id).shape)[axis];
 
     const View trial{-1, 0, fact(id).type.dtype, shape, strides_in(order, shape)};
@@ -241,6 +253,7 @@ class PlanBuilder final : Planner {
   std::vector<int> output_buffers_;  // By value; -1 unless it is an output of the graph.
   std::vector<Lifetime> lifetimes_;  // By buffer, counted in nodes; negative bytes outside the arena.
   std::vector<int> readers_;         // By buffer.
+  std::vector<int64_t> starts_;      // By value, along the axis of the Concat that reads it.
   std::unordered_map<ValueId, std::vector<View>> copies_;
   const Node* node_ = nullptr;
   const Inference* facts_ = nullptr;
