@@ -50,10 +50,6 @@ if(TARGET infer_openvino)
     ENVIRONMENT "INFER_BACKEND_DIR=${PROJECT_BINARY_DIR}/backends;ONEDNN_MAX_CPU_ISA=AVX2")
 endif()
 
-if(INFER_SANITIZE)
-  add_subdirectory(fuzz)
-endif()
-
 set(INFER_PYTHON python3 CACHE STRING "A Python that has the packages of scripts/requirements.txt")
 add_test(NAME conformance
   COMMAND ${PROJECT_SOURCE_DIR}/scripts/conformance $<TARGET_FILE:infer_app> ${INFER_PYTHON} ${PROJECT_BINARY_DIR}/cases)
@@ -61,5 +57,10 @@ add_test(NAME conformance
 add_test(NAME page COMMAND ${INFER_PYTHON} ${CMAKE_CURRENT_SOURCE_DIR}/page/page_test.py $<TARGET_FILE:infer_app>)
 set_tests_properties(page PROPERTIES SKIP_RETURN_CODE 77)
 add_test(NAME quantize COMMAND ${INFER_PYTHON} -B ${CMAKE_CURRENT_SOURCE_DIR}/quantize/runtimes_test.py $<TARGET_FILE:infer_app>)
-add_test(NAME install COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/install/install_test.sh ${PROJECT_BINARY_DIR}
-  WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+
+if(INFER_SANITIZE)
+  add_subdirectory(fuzz)
+else()
+  add_test(NAME install COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/install/install_test.sh ${PROJECT_BINARY_DIR}
+    WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+endif()

@@ -40,7 +40,8 @@ void multiply(const float* state, int64_t pitch, const float* weights, int64_t d
 }
 
 template <int kRows>
-constexpr std::array kMultipliers = {multiply<kRows, 1>, multiply<kRows, 2>, multiply<kRows, 3>, multiply<kRows, 4>};
+constexpr std::array<decltype(&multiply<1, 1>), 4> kMultipliers = {&multiply<kRows, 1>, &multiply<kRows, 2>,
+                                                                   &multiply<kRows, 3>, &multiply<kRows, 4>};
 
 HWY_NOINLINE Floats activate(const Activation& activation, Floats x) {
   visit_activation(activation, [&](auto function) INFER_INLINE { x = function(x); });

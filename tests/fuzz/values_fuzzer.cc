@@ -5,6 +5,8 @@
 
 #include "core/convert.h"
 #include "core/dtype.h"
+#include "core/limits.h"
+#include "infer/error.h"
 #include "io/npy.h"
 #include "io/npz.h"
 #include "io/preprocess.h"

@@ -1,7 +1,9 @@
 #include "backends/timvx/translate.h"
 
 #include <algorithm>
+#include <unordered_map>
 
+#include "backends/timvx/levels.h"
 #include "backends/timvx/rules.h"
 #include "runtime/level_meanings.h"
 
@@ -14,6 +16,10 @@ Translation translate(const Graph& graph, const std::vector<Fact>& facts, std::s
   std::vector<Operand> operands(graph.values.size());
   const auto is_empty = [&](ValueId id) { return element_count(*facts[id].shape) == 0; };
   const auto is_settled = [&](ValueId id) { return facts[id].contents.defined() || is_empty(id); };
+  std::unordered_map<ValueId, int> readers;
+  for (const Node& node : nodes) {
+    for (const ValueId id : node.inputs) ++readers[id];
+  }
 
   for (const Node& node : nodes) {
     if (std::ranges::all_of(node.outputs, is_settled)) continue;
@@ -25,6 +31,8 @@ Translation translate(const Graph& graph, const std::vector<Fact>& facts, std::s
       if (facts[id].contents.defined()) return operand = result.network.constant(facts[id].contents, wanted[id]);
       operand = result.network.input(*facts[id].shape, wanted[id]);
       result.inputs.emplace_back(id, operand);
+      // The driver cannot reshape one input twice, but can a copy of it.
+      if (readers[id] > 1) operand = convert(result.network, operand, operand.meaning);
       return operand;
     };
     const NodeFacts own(node, [&](ValueId id) -> const Fact& { return facts[id]; });

@@ -47,9 +47,16 @@ Operand pad(const Pad& layer, const Step& step) {
   const Tensor* value = step.facts.has_input(2) ? step.facts.contents(2) : nullptr;
   const auto level = static_cast<int32_t>(value != nullptr && value->size() == 1 ? to_scalar<int64_t>(*value) : 0);
   const auto middle = pads.rbegin() + std::ssize(x.shape);
-  return step.network.apply<PadV2>({x}, step.output_shape(), x.meaning, std::vector<uint32_t>(middle, pads.rend()),
-                                   std::vector<uint32_t>(pads.rbegin(), middle), x.meaning.dequantize(level),
-                                   layer.mode == PadMode::kEdge ? PadV2::PAD_MODE_EDGE : PadV2::PAD_MODE_CONSTANT);
+  const auto padded = [&](const Operand& inner) {
+    return step.network.apply<PadV2>({inner}, step.output_shape(), inner.meaning,
+                                     std::vector<uint32_t>(middle, pads.rend()),
+                                     std::vector<uint32_t>(pads.rbegin(), middle), x.meaning.dequantize(level),
+                                     layer.mode == PadMode::kEdge ? PadV2::PAD_MODE_EDGE : PadV2::PAD_MODE_CONSTANT);
+  };
+  if (level >= 0) return padded(x);
+  // The driver aborts on a negative level.
+  const Quantization as_unsigned = {x.meaning.scale, x.meaning.zero_point + 128, DType::kUint8};
+  return convert(step.network, padded(convert(step.network, x, as_unsigned)), x.meaning);
 }
 
 Objection object_to_pad(const Pad& layer, const Graph& graph, const Node& node) {
