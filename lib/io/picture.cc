@@ -52,6 +52,10 @@ struct PngReader {
       auto& unread = *static_cast<std::string_view*>(png_get_io_ptr(self));
       require(size <= unread.size(), "the PNG picture is truncated");
       unread.remove_prefix(unread.copy(reinterpret_cast<char*>(out), size));
+      // libpng allocates whatever length a chunk claims before it reads that much.
+      if ((png_get_io_state(self) & PNG_IO_CHUNK_HDR) == 0) return;
+      const png_uint_32 claimed = png_get_uint_32(out);
+      require(claimed <= unread.size(), "the PNG picture is truncated within a chunk of {} bytes", claimed);
     });
   }
   PngReader(const PngReader&) = delete;

@@ -95,6 +95,12 @@ TEST_CASE("a truncated picture is refused wherever it ends") {
   }
 }
 
+TEST_CASE("a PNG chunk that is longer than its file is refused from its header") {
+  std::string file = png_file(numbered(2, 3), 1);
+  file.replace(file.find("eXIf") - 4, 4, {0x21, 0, 0, 0});
+  CHECK_REFUSED(decode_picture(file), "a chunk of 553648128 bytes");
+}
+
 TEST_CASE("shrinking averages under a triangle, renormalised at the edges") {
   const Picture picture = numbered(1, 23);
   const std::vector<int64_t> got = levels(picture, {1, 3, 1, 5});
