@@ -45,9 +45,9 @@ if(TARGET infer_openvino)
   infer_test(openvino infer_openvino)
   target_sources(test_openvino PRIVATE random/random_graph.cc)
   add_dependencies(test_openvino infer_openvino_module)
-  # OpenVINO's rewrites depend on the processor; the cap makes them the same everywhere. backend_ov runs without it.
+  # OpenVINO's rewrites depend on the processor; the cap keeps to those that are known. backend_ov runs without it.
   set_tests_properties(openvino PROPERTIES
-    ENVIRONMENT "INFER_BACKEND_DIR=${PROJECT_BINARY_DIR}/backends;ONEDNN_MAX_CPU_ISA=AVX2")
+    ENVIRONMENT "INFER_BACKEND_DIR=${PROJECT_BINARY_DIR}/backends;ONEDNN_MAX_CPU_ISA=AVX512_CORE_VNNI")
 endif()
 
 set(INFER_PYTHON python3 CACHE STRING "A Python that has the packages of scripts/requirements.txt")

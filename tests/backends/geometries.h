@@ -24,6 +24,8 @@ inline std::vector<ConvGeometry> conv_geometries() {
       {"2d/3x3", {1, 37, 10, 9}, {18, 37, 3, 3}, {.pads = {1, 1, 1, 1}}},
       {"2d/dilated", {1, 6, 12, 10}, {17, 6, 3, 2}, {.dilations = {2, 3}}},
       {"2d/padding-only-rows", {1, 8, 5, 4}, {9, 8, 1, 1}, {.pads = {2, 0, 0, 1}}},
+      {"2d/wider-than-input", {1, 3, 4, 1}, {8, 3, 3, 2}, {.dilations = {1, 2}, .pads = {1, 1, 0, 1}}},
+      {"2d/one-strided-column", {1, 1, 4, 3}, {33, 1, 2, 2}, {.strides = {1, 2}, .pads = {1, 0, 0, 0}}},
       {"grouped", {2, 12, 7, 6}, {18, 4, 3, 3}, {.auto_pad = AutoPad::kSameLower}, 3},
       {"depthwise/3x3", {2, 35, 9, 16}, {35, 1, 3, 3}, {.pads = {1, 1, 1, 1}}, 35},
       {"depthwise/strided", {1, 17, 11, 15}, {17, 1, 5, 5}, {.strides = {2, 2}, .pads = {2, 1, 2, 4}}, 17},

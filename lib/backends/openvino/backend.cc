@@ -46,7 +46,8 @@ std::vector<std::string> list_devices(const std::string& backend) {
 bool lacks_vnni() {
 #ifdef __x86_64__
   // OpenVINO's kernels obey this cap.
-  if (std::getenv("ONEDNN_MAX_CPU_ISA") != nullptr) return true;
+  const char* cap = std::getenv("ONEDNN_MAX_CPU_ISA");
+  if (cap != nullptr && std::strstr(cap, "VNNI") == nullptr) return true;
 #if !defined(__clang__) || __clang_major__ >= 19
   if (__builtin_cpu_supports("avxvnni")) return false;
 #endif

@@ -6,7 +6,10 @@
 #include <utility>
 
 #include "backends/openvino/ops.h"
+#include "backends/openvino/rules.h"
 #include "backends/openvino/translate.h"
+#include "layers/conv.h"
+#include "layers/integer_product.h"
 #include "runtime/execute.h"
 #include "runtime/specializer.h"
 
@@ -104,7 +107,13 @@ class Models final : public Executable {
       const std::optional<Shape>& shape = shapes.facts[id].shape;
       if (shape && element_count(*shape) == 0 && graph.constant(id) == nullptr) return false;
     }
-    return true;
+    return std::ranges::none_of(graph.nodes, [&](const Node& node) {
+      const auto shape = [&](int input) { return shapes.facts[node.inputs[input]].shape.value(); };
+      const auto needs_sizes = [&](const auto* conv) {
+        return conv != nullptr && is_cramped(conv->window, shape(0), shape(1));
+      };
+      return needs_sizes(node.layer.as<Conv>()) || needs_sizes(node.layer.as<ConvInt8>());
+    });
   }
 
   /// Null if the graph cannot be written, or the device cannot compile it, without its sizes.

@@ -50,6 +50,10 @@ Objection why_untranslatable(const Graph& graph, const Node& node);
 /// Why a node that can be written would not give the right answer for all data. It would for sizes.
 Objection why_inexact(const Graph& graph, const Node& node, const Target& target);
 
+/// Whether a convolution's window is wider than its input, can lie wholly in the padding, or has no room for a stride
+/// along a row. OpenVINO's AVX-512 kernels can then be wrong, so a model must be written for those very sizes.
+bool is_cramped(const Window& window, Dims x, Dims weights);
+
 // One family for each file in rules/.
 Rules elementwise_rules();
 Rules integer_rules();

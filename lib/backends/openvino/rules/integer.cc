@@ -73,16 +73,22 @@ std::vector<float> centered(const Tensor& weights, const IntegerProduct& product
   return values;
 }
 
+/// Weights within plus and minus these give right sums on an integer kernel.
+constexpr float kAnyWeights = 128;
+constexpr float kUnsaturatingWeights = 64;  // 2 * 255 * 64 is the most that 16 bits hold.
+constexpr float kNoWeights = 0;
+
+float weight_bound(const Target& target) {
+  return target.saturates && target.precision == Precision::kExact ? kUnsaturatingWeights : kAnyWeights;
+}
+
 /// OpenVINO's integer kernels take int8 weights without zero points. It computes with any others in float32, which is
-/// also the way around kernels that `saturate`.
-Wire real_weights(const Step& step, const IntegerProduct& product, int axis, bool saturate) {
+/// also the way to go for weights past `bound`.
+Wire real_weights(const Step& step, const IntegerProduct& product, int axis, float bound) {
   Tensor weights = step.contents(IntegerProduct::kWeights);
-  const bool must_not_overflow = saturate && step.target.precision == Precision::kExact;
   const bool symmetric = std::ranges::count(product.weight_zero_points, 0) == std::ssize(product.weight_zero_points);
-  if (!symmetric || weights.dtype() != DType::kInt8 || must_not_overflow) {
+  if (!symmetric || weights.dtype() != DType::kInt8 || bound < kAnyWeights) {
     const std::vector<float> values = centered(weights, product, axis);
-    // 2 * 255 * 64 is the most that 16 bits hold.
-    const float bound = must_not_overflow ? 64 : 128;
     const bool fit = std::ranges::all_of(values, [&](float value) { return value >= -bound && value < bound; });
     weights = from_vector(fit ? DType::kInt8 : DType::kFloat32, weights.shape(), values);
   }
@@ -141,8 +147,10 @@ void conv(const ConvInt8& layer, Step& step) {
   const Shape& shape = step.sizes(IntegerProduct::kWeights);
   // Depthwise kernels widen first.
   const bool depthwise = layer.group > 1 && shape[0] == layer.group && shape[1] == 1;
-  const Wire weights = real_weights(step, layer.product, 0, step.target.saturates && !depthwise);
-  const Wire y = convolve(step, real_input(step, layer.product), weights, layer.window, layer.group);
+  const Wire weights = real_weights(step, layer.product, 0, depthwise ? kAnyWeights : weight_bound(step.target));
+  Wire x = real_input(step, layer.product);
+  if (is_cramped(layer.window, step.facts.shape(0), shape)) x = as_plain_floats(x);
+  const Wire y = convolve(step, x, weights, layer.window, layer.group);
   finish_product(step, layer.product, y, 1);
 }
 
@@ -160,12 +168,9 @@ void inner_product(const InnerProductInt8& layer, Step& step) {
   const IntegerProduct& product = layer.product;
   const int axis = layer.trans_b ? 0 : 1;
   const int last = step.rank(0) - 1;
-  const Wire weights = real_weights(step, product, axis, step.target.saturates);
-  const auto by_weights = [&](const Wire& x) {
-    if (last > 0) return matrix_product(x, weights, false, layer.trans_b);
-    // OpenVINO's integer product of a vector gains an axis.
-    return reshape(matrix_product(reshape(x, {1, -1}), weights, false, layer.trans_b), {-1});
-  };
+  // OpenVINO's integer product of a vector gains an axis.
+  const Wire weights = real_weights(step, product, axis, last == 0 ? kNoWeights : weight_bound(step.target));
+  const auto by_weights = [&](const Wire& x) { return matrix_product(x, weights, false, layer.trans_b); };
   if (!has_runtime_quantization(step))
     return finish_product(step, product, by_weights(real_input(step, product)), last);
   // An integer kernel needs a constant zero point, so this one is taken out of the sums afterwards.

@@ -14,6 +14,7 @@
 #include <openvino/op/reduce_mean.hpp>
 #include <openvino/op/reshape.hpp>
 #include <openvino/op/select.hpp>
+#include <openvino/op/slice.hpp>
 #include <openvino/op/softmax.hpp>
 #include <openvino/op/sqrt.hpp>
 
@@ -54,6 +55,8 @@ const Shape& shape_under(const Step& step, const Window& window) {
   if ((same || window.ceil_mode) && !is_known(Dims(shape).subspan(2))) throw NeedsSizes{};
   return shape;
 }
+
+bool strides_in_vain(const AxisWindow& axis) { return axis.output == 1 && axis.stride > 1; }
 
 Wire grouped(const Wire& weights, Shape shape, int64_t group) {
   shape[0] /= group;
@@ -212,13 +215,28 @@ Objection object_to_lrn(const LocalResponseNormalization& layer, const Graph& gr
 
 }  // namespace
 
+bool is_cramped(const Window& window, Dims x, Dims weights) {
+  if (!is_known(x.subspan(2))) return false;
+  const std::vector<AxisWindow> axes = window.over(x.subspan(2), weights.subspan(2));
+  return strides_in_vain(axes.back()) || std::ranges::any_of(axes, [](const AxisWindow& axis) {
+           const int64_t span = (axis.kernel - 1) * axis.dilation + 1;
+           return span > axis.input || span <= std::max(axis.pad_begin, axis.pad_end);
+         });
+}
+
 Wire convolve(const Step& step, const Wire& x, const Wire& weights, const Window& window, int64_t group) {
   const Shape& weights_shape = step.sizes(1);
-  const Sliding slide(window.over(Dims(shape_under(step, window)).subspan(2), Dims(weights_shape).subspan(2)));
-  if (group == 1)
-    return make<op::v1::Convolution>(x, weights, slide.strides, slide.begins, slide.ends, slide.dilations);
-  return make<op::v1::GroupConvolution>(x, grouped(weights, weights_shape, group), slide.strides, slide.begins,
-                                        slide.ends, slide.dilations);
+  const std::vector<AxisWindow> axes =
+      window.over(Dims(shape_under(step, window)).subspan(2), Dims(weights_shape).subspan(2));
+  Sliding slide(axes);
+  // OpenVINO can be wrong about a single column with a stride, so that is cut from the result without one.
+  const bool cut = strides_in_vain(axes.back());
+  if (cut) slide.strides.back() = 1;
+  const Wire y = group == 1
+                     ? make<op::v1::Convolution>(x, weights, slide.strides, slide.begins, slide.ends, slide.dilations)
+                     : make<op::v1::GroupConvolution>(x, grouped(weights, weights_shape, group), slide.strides,
+                                                      slide.begins, slide.ends, slide.dilations);
+  return cut ? make<op::v8::Slice>(y, integers({0}), integers({1}), integers({1}), integers({rank_of(y) - 1})) : y;
 }
 
 Objection object_to_convolution(const Window& window, const Graph& graph, const Node& node) {
