@@ -262,6 +262,10 @@ std::vector<Case> int8_cases() {
                      const ValueId pads = g.integers({0, 1, 2, 0, 0, 2, 1, 4});
                      g.output_of(Pad{}, {x, pads, g.constant(Tensor::of<int8_t>({}, {-77}))});
                      g.output_of(Pad{PadMode::kEdge}, {x, pads});
+                     // Its reader gives this one a scale.
+                     const ValueId scaled = g.input({2, 3, 6, 7}, DType::kInt8);
+                     const ValueId padded = g.add(Pad{}, {scaled, pads, g.constant(Tensor::of<int8_t>({}, {45}))});
+                     g.output(g.dequantize(padded, kSigned));
                    }});
   cases.push_back({"int8/dynamic-quantize", [](CaseBuilder& g) {
                      for (const ValueId id :

@@ -124,6 +124,13 @@ std::vector<Case> network_cases() {
          transformer(g, x, g.input({2, 1, 1, 7}));
        }},
       {"network/int8/cnn", int8_cnn, 3},
+      {"network/int8/reshaped-input-as-output",
+       [](CaseBuilder& g) {
+         const ValueId x = g.add(Flatten{}, {g.input({5, 1, 3, 3})});
+         g.output(x);
+         g.output(g.quantize(int8_dense(g, g.round_trip(x, kLevels), 9, 7), kLevels));
+       },
+       2},
       {"shapes/cnn",
        [](CaseBuilder& g) {
          cnn(g, open_axes(g, g.input({1, 3, 9, 8}), {0, 2, 3}));

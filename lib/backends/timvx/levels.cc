@@ -28,11 +28,6 @@ struct RealLine {
   float shift;
 };
 
-Operand along_line(Network& network, const Operand& x, double slope, double offset, const Quantization& meaning) {
-  const RealLine line(x.meaning, slope, offset, meaning);
-  return network.apply<vx::ops::Linear>({x}, x.shape, meaning, line.factor, line.shift);
-}
-
 /// The longest rows that the NPU takes and that the elements fill.
 int64_t row_length(const Shape& shape) {
   const int64_t count = element_count(shape);
@@ -42,6 +37,11 @@ int64_t row_length(const Shape& shape) {
 }
 
 }  // namespace
+
+Operand along_line(Network& network, const Operand& x, double slope, double offset, const Quantization& meaning) {
+  const RealLine line(x.meaning, slope, offset, meaning);
+  return network.apply<vx::ops::Linear>({x}, x.shape, meaning, line.factor, line.shift);
+}
 
 Operand relabel(Network& network, const Operand& x, const Quantization& meaning) {
   return x.meaning == meaning ? x : along_line(network, x, 1, 0, meaning);

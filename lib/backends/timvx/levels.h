@@ -6,6 +6,8 @@
 // Operations on the levels of an operand, whatever they stand for.
 namespace infer::timvx {
 
+/// level * slope + offset, in memory of its own.
+Operand along_line(Network& network, const Operand& x, double slope, double offset, const Quantization& meaning);
 /// The same levels under another meaning.
 Operand relabel(Network& network, const Operand& x, const Quantization& meaning);
 /// The same real numbers, rounded if `meaning` has 8 bits.

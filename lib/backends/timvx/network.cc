@@ -1,7 +1,7 @@
 #include "backends/timvx/network.h"
 
 #include <tim/vx/context.h>
-#include <tim/vx/ops/simple_operations.h>
+#include <tim/vx/ops/activations.h>
 
 #include <algorithm>
 #include <utility>
@@ -64,7 +64,8 @@ Operand Network::constant(const Tensor& contents, const std::vector<float>& scal
 
 Operand Network::output(const Operand& x) {
   has_outputs_ = true;
-  return bind(*graph_->CreateOperation<vx::ops::DataConvert>(), {x}, create(x.shape, x.meaning, vx::OUTPUT));
+  // Not a DataConvert, which the driver drops if it converts nothing, even between an input and an output.
+  return bind(*graph_->CreateOperation<vx::ops::Linear>(1.0F, 0.0F), {x}, create(x.shape, x.meaning, vx::OUTPUT));
 }
 
 Operand Network::bind(vx::Operation& operation, const std::vector<Operand>& inputs, Operand result) {

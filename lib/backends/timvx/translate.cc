@@ -32,7 +32,7 @@ Translation translate(const Graph& graph, const std::vector<Fact>& facts, std::s
       operand = result.network.input(*facts[id].shape, wanted[id]);
       result.inputs.emplace_back(id, operand);
       // The driver cannot reshape one input twice, but can a copy of it.
-      if (readers[id] > 1) operand = convert(result.network, operand, operand.meaning);
+      if (readers[id] > 1) operand = along_line(result.network, operand, 1, 0, operand.meaning);
       return operand;
     };
     const NodeFacts own(node, [&](ValueId id) -> const Fact& { return facts[id]; });

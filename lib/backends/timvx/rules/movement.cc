@@ -8,6 +8,7 @@
 #include "core/convert.h"
 #include "layers/identity.h"
 #include "layers/resize.h"
+#include "runtime/level_meanings.h"
 
 // The layers that move or repeat elements.
 namespace infer::timvx {
@@ -47,16 +48,14 @@ Operand pad(const Pad& layer, const Step& step) {
   const Tensor* value = step.facts.has_input(2) ? step.facts.contents(2) : nullptr;
   const auto level = static_cast<int32_t>(value != nullptr && value->size() == 1 ? to_scalar<int64_t>(*value) : 0);
   const auto middle = pads.rbegin() + std::ssize(x.shape);
-  const auto padded = [&](const Operand& inner) {
-    return step.network.apply<PadV2>({inner}, step.output_shape(), inner.meaning,
-                                     std::vector<uint32_t>(middle, pads.rend()),
-                                     std::vector<uint32_t>(pads.rbegin(), middle), x.meaning.dequantize(level),
-                                     layer.mode == PadMode::kEdge ? PadV2::PAD_MODE_EDGE : PadV2::PAD_MODE_CONSTANT);
-  };
-  if (level >= 0) return padded(x);
-  // The driver aborts on a negative level.
-  const Quantization as_unsigned = {x.meaning.scale, x.meaning.zero_point + 128, DType::kUint8};
-  return convert(step.network, padded(convert(step.network, x, as_unsigned)), x.meaning);
+  // The driver takes the padding value for a level, and aborts on a negative one. Here the two are the same.
+  const int32_t lowest = x.meaning.lowest();
+  const Operand bytes = along_line(step.network, x, 1, -lowest, plain(DType::kUint8));
+  const Operand padded =
+      step.network.apply<PadV2>({bytes}, step.output_shape(), bytes.meaning, std::vector<uint32_t>(middle, pads.rend()),
+                                std::vector<uint32_t>(pads.rbegin(), middle), static_cast<float>(level - lowest),
+                                layer.mode == PadMode::kEdge ? PadV2::PAD_MODE_EDGE : PadV2::PAD_MODE_CONSTANT);
+  return along_line(step.network, padded, 1, lowest, x.meaning);
 }
 
 Objection object_to_pad(const Pad& layer, const Graph& graph, const Node& node) {
