@@ -43,7 +43,6 @@ add_dependencies(test_cli infer_app faulty_backend)
 
 if(TARGET infer_openvino)
   infer_test(openvino infer_openvino)
-  target_sources(test_openvino PRIVATE random/random_graph.cc)
   add_dependencies(test_openvino infer_openvino_module)
   # OpenVINO's rewrites depend on the processor; the cap keeps to those that are known. backend_ov runs without it.
   set_tests_properties(openvino PROPERTIES

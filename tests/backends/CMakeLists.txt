@@ -1,5 +1,5 @@
 file(GLOB sources CONFIGURE_DEPENDS *.cc)
-add_executable(test_backends ${sources} ../cli/program.cc ../random/random_graph.cc)
+add_executable(test_backends ${sources} ../cli/program.cc)
 target_link_libraries(test_backends PRIVATE infer_test_support infer_tools)
 set_target_properties(test_backends PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
 

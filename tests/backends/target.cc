@@ -11,6 +11,7 @@
 #include "layers/interpreter.h"
 #include "tests/backends/cases.h"
 #include "tests/support/errors.h"
+#include "tests/support/random_graph.h"
 
 namespace infer::test {
 namespace {
@@ -140,6 +141,11 @@ void check_target(const Target& target) {
         FAIL_CHECK(std::string(error.what()));
       }
     }
+  }
+  SUBCASE("random") {
+    for_random_graphs(target.random_graphs, [&](const GraphBuilder& built, Tolerance allowed) {
+      check_against_reference(built, target.options, allowed);
+    });
   }
 }
 

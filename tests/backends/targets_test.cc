@@ -15,7 +15,6 @@ TEST_CASE("ov against the reference" * doctest::test_suite("ov")) {
   check_target({.options = {.backend = "ov", .threads = 1},
                 .runs = {"float/", "int8/", "edge/", "network/", "shapes/", "crossing/"},
                 .except = {"float/attention/heads", "float/cast", "float/pool/average/dilated",
-                           "float/conv/2d/padding-only-rows", "int8/conv/2d/padding-only-rows",
                            "int8/pool/average/dilated", "int8/conv/int32-output", "int8/inner-product/int32-output"},
                 .differs = {"edge/nan"},
                 .tolerance = {.steps = 1}});
@@ -54,14 +53,16 @@ TEST_CASE("npu against the reference" * doctest::test_suite("npu")) {
 
 TEST_CASE("cuda against the reference" * doctest::test_suite("cuda")) {
   check_target({.options = {.backend = "cuda", .threads = 1},
-                .runs = {"float/", "int8/", "edge/", "network/", "shapes/", "crossing/"}});
+                .runs = {"float/", "int8/", "edge/", "network/", "shapes/", "crossing/"},
+                .random_graphs = 20});
 }
 
 TEST_CASE("vulkan against the reference" * doctest::test_suite("vulkan")) {
-  check_target({.options = {.backend = "vulkan", .threads = 1},
-                .runs = {"float/", "int8/", "edge/", "network/", "shapes/", "crossing/"},
-                .except = {"float/attention/heads", "float/cast", "int8/inner-product/variable-scale",
-                           "int8/dynamic-quantize"}});
+  check_target(
+      {.options = {.backend = "vulkan", .threads = 1},
+       .runs = {"float/", "int8/", "edge/", "network/", "shapes/", "crossing/"},
+       .except = {"float/attention/heads", "float/cast", "int8/inner-product/variable-scale", "int8/dynamic-quantize"},
+       .random_graphs = 6});
 }
 
 }  // namespace

@@ -23,7 +23,6 @@
 #include "tests/backends/environment.h"
 #include "tests/backends/target.h"
 #include "tests/cli/program.h"
-#include "tests/random/random_graph.h"
 #include "tests/support/errors.h"
 #include "tests/support/scratch.h"
 #include "tools/graph_view.h"
@@ -99,17 +98,6 @@ TEST_CASE("LogSoftmax keeps the digits of a probability next to 1") {
   g.output_of(Softmax{.log = true}, {g.input(Tensor::of<float>({2}, {-20, 0}))});
   const std::vector<Value> outputs = Session(model_of(g.graph), on_vulkan()).run(g.inputs);
   CHECK(outputs[0].tensor().values<float>()[1] / -std::exp(-20.0) == doctest::Approx(1).epsilon(1e-4));
-}
-
-TEST_CASE("random graphs agree with the reference on vulkan") {
-  SessionOptions options = on_vulkan();
-  options.allow_fallback = true;
-  const char* count = std::getenv("INFER_RANDOM_GRAPHS");
-  for (uint32_t seed = 0; seed < (count != nullptr ? std::stoul(count) : 6); ++seed) {
-    CAPTURE(seed);
-    CHECK_NOTHROW(check_against_reference(random_float_graph(seed), options, {.relative = 1e-4}));
-    CHECK_NOTHROW(check_against_reference(random_quantized_graph(seed), options, {.relative = 0.02, .steps = 3}));
-  }
 }
 
 TEST_CASE("threads share a session, its weights and the queue") {

@@ -19,9 +19,9 @@
 #include "runtime/execute.h"
 #include "runtime/transfer.h"
 #include "tests/cuda/rig.h"
-#include "tests/random/random_graph.h"
 #include "tests/support/errors.h"
 #include "tests/support/quantized.h"
+#include "tests/support/random_graph.h"
 
 namespace infer::test {
 namespace {
@@ -127,22 +127,18 @@ TEST_CASE("kernels in which threads meet are right across warps, blocks and tile
 TEST_CASE("random graphs agree with the reference") {
   const std::unique_ptr<Backend> backend = cuda::open_backend(on_first_device());
   int ran = 0;
-  for (uint32_t seed = 0; seed < 200; ++seed) {
-    const bool quantized = seed % 2 == 1;
-    const GraphBuilder g = prepared(quantized ? random_quantized_graph(seed) : random_float_graph(seed));
+  for_random_graphs(100, [&](const GraphBuilder& built, Tolerance allowed) {
+    const GraphBuilder g = prepared(built);
     const auto is_declined = [&](const Node& node) { return backend->decline(g.graph, node).has_value(); };
     const std::vector<int> producers = find_producers(g.graph);
     // As a partitioner's stage would be.
     const auto is_no_result = [&](ValueId id) {
       return producers[id] < 0 || std::ranges::count(g.graph.outputs, id) > 1;
     };
-    if (std::ranges::any_of(g.graph.nodes, is_declined) || std::ranges::any_of(g.graph.outputs, is_no_result)) continue;
-    CAPTURE(seed);
-    INFO(listing(g.graph));
-    // A float that is off in its last bit may be quantised to the next level.
-    CHECK(Compiled(g).problem(quantized ? Tolerance{0.02, 3} : Tolerance{1e-4}) == "");
+    if (std::ranges::any_of(g.graph.nodes, is_declined) || std::ranges::any_of(g.graph.outputs, is_no_result)) return;
+    CHECK(Compiled(g).problem(allowed) == "");
     ++ran;
-  }
+  });
   CHECK(ran > 150);
 }
 

@@ -13,8 +13,8 @@
 #include "layers/shape_of.h"
 #include "layers/softmax.h"
 #include "tests/cuda/rig.h"
-#include "tests/random/random_graph.h"
 #include "tests/support/errors.h"
+#include "tests/support/random_graph.h"
 
 namespace infer::test {
 namespace {

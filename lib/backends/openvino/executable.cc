@@ -5,6 +5,7 @@
 #include <openvino/runtime/core.hpp>
 #include <utility>
 
+#include "backends/openvino/fusion_fences.h"
 #include "backends/openvino/ops.h"
 #include "backends/openvino/rules.h"
 #include "backends/openvino/translate.h"
@@ -141,14 +142,17 @@ class Models final : public Executable {
 
   ov::CompiledModel load(const Translation& translation, bool profiled) const {
     ov::AnyMap properties = properties_for(target_, profiled);
-    try {
-      return core_.compile_model(translation.model, target_.device, properties);
-    } catch (const ov::Exception&) {
-      if (target_.device != "CPU") throw;
-      // The code generator of the CPU device fails on some small matrices, which its fixed kernels take.
-      properties.emplace("SNIPPETS_MODE", "DISABLE");
-      return core_.compile_model(translation.model, target_.device, properties);
+    const bool is_cpu = target_.device == "CPU";
+    if (!is_cpu || !has_unsafe_attention(*translation.model)) {
+      try {
+        return core_.compile_model(translation.model, target_.device, properties);
+      } catch (const ov::Exception&) {
+        // The code generator of the CPU device fails on some small matrices, which its fixed kernels take.
+        if (!is_cpu) throw;
+      }
     }
+    properties.emplace("SNIPPETS_MODE", "DISABLE");
+    return core_.compile_model(translation.model, target_.device, properties);
   }
 
   ov::Core& core_;

@@ -1,9 +1,18 @@
 #include "backends/openvino/fusion_fences.h"
 
 #include <algorithm>
+#include <functional>
+#include <openvino/op/divide.hpp>
 #include <openvino/op/fake_quantize.hpp>
 #include <openvino/op/matmul.hpp>
+#include <openvino/op/maximum.hpp>
+#include <openvino/op/multiply.hpp>
+#include <openvino/op/pad.hpp>
+#include <openvino/op/reshape.hpp>
+#include <openvino/op/softmax.hpp>
 #include <openvino/op/util/arithmetic_reductions_keep_dims.hpp>
+#include <openvino/op/util/convolution_base.hpp>
+#include <optional>
 #include <unordered_set>
 #include <utility>
 
@@ -11,6 +20,32 @@
 
 namespace infer::openvino {
 namespace {
+
+using Convolution = op::util::ConvolutionBase;
+
+/// A set of operations, asked about by their results.
+class Marked {
+ public:
+  void add(const ov::Node& operation) { operations_.insert(&operation); }
+  bool operator()(const Wire& wire) const { return operations_.contains(wire.get_node()); }
+
+ private:
+  std::unordered_set<const ov::Node*> operations_;
+};
+
+/// What depends on no input.
+Marked find_constants(const ov::Model& model) {
+  Marked constants;
+  for (const std::shared_ptr<ov::Node>& operation : model.get_ordered_ops()) {
+    const bool is_input = ov::is_type<op::v0::Parameter>(operation);
+    if (!is_input && std::ranges::all_of(operation->input_values(), std::cref(constants))) constants.add(*operation);
+  }
+  return constants;
+}
+
+int64_t count_variable_inputs(const ov::Node& operation, const Marked& is_constant) {
+  return std::ranges::count_if(operation.input_values(), [&](const Wire& wire) { return !is_constant(wire); });
+}
 
 /// Whether it varies along one axis alone, which is not the last.
 bool crosses_columns(const ov::PartialShape& shape) {
@@ -28,27 +63,85 @@ void fence(ov::Model& model, const Wire& wire) { model.add_results({std::make_sh
 
 /// OpenVINO merges a per-channel operation into the matrix product or reduction before it as if the channels were
 /// the last axis.
-void fence_channels(ov::Model& model) {
-  std::unordered_set<const ov::Node*> constants;
-  std::unordered_set<const ov::Node*> merged;
-  const auto is_constant = [&](const Wire& wire) { return constants.contains(wire.get_node()); };
-  const auto is_merged = [&](const Wire& wire) { return merged.contains(wire.get_node()); };
+void fence_channels(ov::Model& model, const Marked& is_constant) {
+  Marked is_merged;
   const auto is_across = [&](const Wire& wire) {
     return is_constant(wire) && crosses_columns(wire.get_partial_shape());
   };
   for (const std::shared_ptr<ov::Node>& operation : model.get_ordered_ops()) {
+    const int64_t variables = count_variable_inputs(*operation, is_constant);
+    if (variables == 0) continue;
     const ov::OutputVector inputs = operation->input_values();
-    const auto host = std::ranges::find_if(inputs, is_merged);
-    if (!ov::is_type<op::v0::Parameter>(operation) && std::ranges::all_of(inputs, is_constant)) {
-      constants.insert(operation.get());
-    } else if (mistakes_channels(*operation)) {
-      merged.insert(operation.get());
+    const auto host = std::ranges::find_if(inputs, std::cref(is_merged));
+    if (mistakes_channels(*operation)) {
+      is_merged.add(*operation);
     } else if (host != inputs.end() && host->get_partial_shape() == operation->get_output_partial_shape(0)) {
       if (std::ranges::any_of(inputs, is_across)) {
         fence(model, *host);
-      } else if (std::ranges::count_if(inputs, is_constant) + 1 == std::ssize(inputs)) {
-        merged.insert(operation.get());
+      } else if (variables == 1) {
+        is_merged.add(*operation);
       }
+    }
+  }
+}
+
+struct Scaling {
+  Wire x;
+  Wire factor;
+};
+
+/// Nothing unless the operation multiplies or divides a variable by a constant.
+std::optional<Scaling> as_scaling(const ov::Node& operation, const Marked& is_constant) {
+  const bool scales = ov::is_type<op::v1::Multiply>(&operation) || ov::is_type<op::v1::Divide>(&operation);
+  if (!scales || count_variable_inputs(operation, is_constant) != 1) return std::nullopt;
+  const size_t factor = is_constant(operation.input_value(0)) ? 0 : 1;
+  return Scaling{operation.input_value(1 - factor), operation.input_value(factor)};
+}
+
+/// OpenVINO takes a factor after an RMS normalisation for its scale, even one that broadcasts the result, and even
+/// across an output.
+void fence_widening_factors(const ov::Model& model, const Marked& is_constant) {
+  for (const std::shared_ptr<ov::Node>& operation : model.get_ordered_ops()) {
+    const std::optional<Scaling> scaling = as_scaling(*operation, is_constant);
+    if (!scaling || !scaling->x.get_element_type().is_real()) continue;
+    if (scaling->x.get_partial_shape() == operation->get_output_partial_shape(0)) continue;
+    const size_t input = operation->input_value(0) == scaling->x ? 0 : 1;
+    operation->input(input).replace_source_output(make<op::v1::Maximum>(scaling->x, scaling->x));
+  }
+}
+
+bool varies_in_space(const Wire& factor, const Convolution& convolution) {
+  const ov::PartialShape& shape = factor.get_partial_shape();
+  const auto axes = static_cast<ptrdiff_t>(std::min(shape.size(), convolution.get_strides().size()));
+  return std::any_of(shape.end() - axes, shape.end(), [](const ov::Dimension& size) { return size != 1; });
+}
+
+/// Whether some of its windows would read nothing but padding, if it took over that of `pad`.
+bool would_read_only_padding(const Convolution& convolution, const op::util::PadBase& pad) {
+  const ov::PartialShape& weights = convolution.get_input_partial_shape(1);
+  const ov::CoordinateDiff begins = pad.get_pads_begin();
+  const ov::CoordinateDiff ends = pad.get_pads_end();
+  const size_t axes = convolution.get_strides().size();
+  for (size_t axis = 0; axis < axes; ++axis) {
+    const int64_t kernel = weights[static_cast<ptrdiff_t>(weights.size() - axes + axis)].get_length();
+    const int64_t padding = std::max(begins[axis + 2] + convolution.get_pads_begin()[axis],
+                                     ends[axis + 2] + convolution.get_pads_end()[axis]);
+    if (padding > (kernel - 1) * static_cast<int64_t>(convolution.get_dilations()[axis])) return true;
+  }
+  return false;
+}
+
+/// OpenVINO moves a factor that differs from pixel to pixel into a convolution's weights, and gives a convolution
+/// more padding than its kernels can take.
+void fence_convolution_inputs(ov::Model& model, const Marked& is_constant) {
+  for (const std::shared_ptr<ov::Node>& operation : model.get_ordered_ops()) {
+    const auto* convolution = ov::as_type<Convolution>(operation.get());
+    if (convolution == nullptr) continue;
+    const Wire x = operation->input_value(0);
+    const std::optional<Scaling> scaling = as_scaling(*x.get_node(), is_constant);
+    const auto* pad = ov::as_type<op::util::PadBase>(x.get_node());
+    if (scaling ? varies_in_space(scaling->factor, *convolution) : pad && would_read_only_padding(*convolution, *pad)) {
+      fence(model, x);
     }
   }
 }
@@ -70,8 +163,37 @@ void fence_short_products(ov::Model& model) {
 }  // namespace
 
 void add_fusion_fences(ov::Model& model) {
-  fence_channels(model);
+  const Marked is_constant = find_constants(model);
+  fence_channels(model, is_constant);
+  fence_widening_factors(model, is_constant);
+  fence_convolution_inputs(model, is_constant);
   fence_short_products(model);
+}
+
+bool has_unsafe_attention(const ov::Model& model) {
+  const Marked is_constant = find_constants(model);
+  Marked is_weighting;  // From a Softmax up to the product that reads it.
+  Marked is_attended;   // From that product up to what ends a generated kernel.
+  for (const std::shared_ptr<ov::Node>& operation : model.get_ordered_ops()) {
+    const ov::OutputVector inputs = operation->input_values();
+    const bool weighted = std::ranges::any_of(inputs, std::cref(is_weighting));
+    if (ov::is_type<op::v0::MatMul>(operation)) {
+      if (!weighted) continue;
+      // With as many heads as rows, a transposed result has the queries' shape, and is written over them.
+      const ov::PartialShape& shape = operation->get_output_partial_shape(0);
+      if (shape.size() == 4 && shape[1].is_static() && shape[1] != 1 && shape[1] == shape[2]) return true;
+      is_attended.add(*operation);
+    } else if (weighted || ov::is_type<op::v8::Softmax>(operation)) {
+      is_weighting.add(*operation);
+    }
+    const bool ends_kernel = ov::is_type<op::v0::MatMul>(operation) || ov::is_type<Convolution>(operation) ||
+                             ov::is_type<op::v1::Reshape>(operation);
+    if (ends_kernel || std::ranges::none_of(inputs, std::cref(is_attended))) continue;
+    // Joining the kernel with that of another operand crashes the compiler.
+    if (count_variable_inputs(*operation, is_constant) > 1) return true;
+    is_attended.add(*operation);
+  }
+  return false;
 }
 
 }  // namespace infer::openvino

@@ -4,7 +4,11 @@
 
 namespace infer::openvino {
 
-/// Keeps apart the operations that OpenVINO would merge wrongly, by appending what lies between them to the outputs.
+/// Keeps apart the operations that OpenVINO would merge wrongly, mostly by appending what lies between them to the
+/// outputs.
 void add_fusion_fences(ov::Model& model);
+
+/// Whether the CPU device must not generate a kernel for the model's attention. No extra output would stop it.
+bool has_unsafe_attention(const ov::Model& model);
 
 }  // namespace infer::openvino

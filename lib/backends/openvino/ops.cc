@@ -1,5 +1,6 @@
 #include "backends/openvino/ops.h"
 
+#include <limits>
 #include <numeric>
 #include <openvino/op/add.hpp>
 #include <openvino/op/clamp.hpp>
@@ -153,5 +154,7 @@ Wire dequantize(const Wire& levels, const Quantization& quantization) {
   if (quantization.zero_point != 0) x = subtract(x, scalar(static_cast<float>(quantization.zero_point)));
   return scaled(x, quantization.scale);
 }
+
+Wire as_plain_floats(const Wire& x) { return make<op::v1::Maximum>(x, scalar(std::numeric_limits<float>::lowest())); }
 
 }  // namespace infer::openvino

@@ -60,5 +60,8 @@ Wire scale_shift(Wire x, const std::vector<float>& scale, const std::vector<floa
 Wire fake_quantize(const Wire& x, const Quantization& from, const Quantization& to);
 /// What an 8-bit tensor stands for.
 Wire dequantize(const Wire& levels, const Quantization& quantization);
+/// OpenVINO would run the float layers after a dequantisation on levels too, and some of those wrongly. It does not
+/// look past this.
+Wire as_plain_floats(const Wire& x);
 
 }  // namespace infer::openvino

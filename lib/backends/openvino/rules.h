@@ -61,11 +61,11 @@ Rules movement_rules();
 Rules network_rules();
 
 // What the integer layers share with their float counterparts.
-Wire convolve(const Step& step, const Wire& x, const Wire& weights, const Window& window, int64_t group);
+Wire convolve(const Step& step, Wire x, const Wire& weights, const Window& window, int64_t group);
 Wire matrix_product(const Wire& a, const Wire& b, bool trans_a, bool trans_b);
 Wire pool(const Step& step, const Wire& x, const Pool& layer);
 Wire softmax(const Step& step, const Wire& x, const Softmax& layer);
-Objection object_to_convolution(const Window& window, const Graph& graph, const Node& node);
+Objection object_to_convolution(const Graph& graph, const Node& node);
 Objection object_to_pool(const Pool& layer, const Graph& graph, const Node& node);
 
 }  // namespace infer::openvino

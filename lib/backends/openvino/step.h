@@ -32,6 +32,7 @@ struct Step {
   const Node& node;
   Inference facts;
   std::vector<Held> inputs;
+  bool among_levels = false;  ///< Whether the graph has 8-bit values anywhere.
   /// The meaning of the 8-bit values that input() gives and set_output() takes; plain levels if there is none.
   std::optional<Quantization> meaning;
   /// The meaning under which output 0 will be read, if it has 8 bits.
@@ -45,6 +46,9 @@ struct Step {
   Wire input(size_t index) const;
   /// What the levels of an 8-bit input stand for.
   Wire real(size_t index, const Quantization& quantization) const { return inputs[index].under(quantization); }
+  /// For an operation that OpenVINO would swap with a factor before it: among levels, it takes any such factor for a
+  /// dequantisation.
+  Wire unscalable(const Wire& x) const { return among_levels ? as_plain_floats(x) : x; }
   int rank(size_t index) const { return facts.rank(index); }
 
   /// These throw NeedsSizes.

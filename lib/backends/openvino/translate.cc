@@ -31,6 +31,11 @@ bool only_moves(const Node& node) {
   return rule != nullptr && rule->role == Role::kMovement;
 }
 
+bool touches_levels(const Graph& graph, const Node& node) {
+  const auto has_levels = [&](ValueId id) { return id != kNoValue && is_8_bit_integer(graph.fact(id).type.dtype); };
+  return std::ranges::any_of(node.inputs, has_levels) || std::ranges::any_of(node.outputs, has_levels);
+}
+
 /// For each node, whether the backend declines it or it leads to one that it declines. The partitioner only leaves
 /// such nodes here if they follow from shapes and constants.
 std::vector<bool> find_host_nodes(const Graph& graph, const Target& target) {
@@ -60,6 +65,7 @@ class Translator {
         target_(target),
         facts_(std::move(facts)),
         wanted_(find_wanted_meanings(graph, only_moves)),
+        has_levels_(std::ranges::any_of(graph.nodes, [&](const Node& node) { return touches_levels(graph, node); })),
         on_host_(find_host_nodes(graph, target)),
         held_(graph.values.size()) {}
 
@@ -152,6 +158,7 @@ class Translator {
               .node = node,
               .facts = Inference(input_facts, output_facts),
               .inputs = std::move(inputs),
+              .among_levels = has_levels_,
               .wanted = wanted_[node.outputs.front()],
               .outputs = std::vector<Held>(node.outputs.size())};
     if (rule.role == Role::kMovement && is_8_bit_integer(dtype)) {
@@ -194,6 +201,7 @@ class Translator {
   const Target& target_;
   std::vector<Fact> facts_;
   std::vector<Quantization> wanted_;  // A result with this meaning is joined to its reader by a single FakeQuantize.
+  bool has_levels_;
   std::vector<bool> on_host_;
   std::vector<Held> held_;
   std::unordered_set<const ov::Node*> named_;

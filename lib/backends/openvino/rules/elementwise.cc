@@ -203,7 +203,9 @@ void reduce(const Reduce& layer, Step& step) {
   for (int axis = 0; axis < std::ssize(chosen); ++axis) {
     if (chosen[axis]) axes.push_back(axis);
   }
-  const Wire x = step.input(0);
+  // OpenVINO would make a normalisation of a mean and what follows it.
+  const bool is_mean = layer.op == ReduceOp::kMean && is_float(step.facts.dtype(0));
+  const Wire x = is_mean ? step.unscalable(step.input(0)) : step.input(0);
   // Even over no axis, a reduction squares or takes a logarithm.
   step.set_output(axes.empty() ? reshape_like(reduced(layer.op, reshape(x, {-1, 1}), integers({1}), true), x)
                                : reduced(layer.op, x, integers(axes), layer.keep_dims));

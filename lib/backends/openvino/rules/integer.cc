@@ -21,10 +21,6 @@ namespace {
 
 Wire round_to_even(const Wire& x) { return make<op::v5::Round>(x, op::v5::Round::RoundMode::HALF_TO_EVEN); }
 
-/// OpenVINO would run the float layers after a dequantisation on levels too, and some of those wrongly. It does not
-/// look past a Maximum.
-Wire as_plain_floats(const Wire& x) { return make<op::v1::Maximum>(x, scalar(std::numeric_limits<float>::lowest())); }
-
 /// Real numbers that are yet to be rounded to the levels of a quantisation.
 struct Unrounded {
   Wire real;
@@ -184,7 +180,7 @@ template <class L>
 Objection object_to_product(const L& layer, const Graph& graph, const Node& node) {
   if (layer.product.result == DType::kInt32) return "OpenVINO gives no exact int32 sums";
   if (graph.constant(node.inputs[IntegerProduct::kWeights]) == nullptr) return "its weights are not constant";
-  if constexpr (std::is_same_v<L, ConvInt8>) return object_to_convolution(layer.window, graph, node);
+  if constexpr (std::is_same_v<L, ConvInt8>) return object_to_convolution(graph, node);
   return std::nullopt;
 }
 
@@ -229,8 +225,11 @@ void batch_norm(const BatchNormInt8& layer, Step& step) {
 
 void pool_layer(const PoolInt8& layer, Step& step) {
   const Wire x = step.real(0, layer.input);
-  // OpenVINO's integer average over a single axis can be wrong.
-  step.set_quantized(pool(step, rank_of(x) == 3 ? as_plain_floats(x) : x, layer.pool), layer.output);
+  // OpenVINO's integer average loses its scale if the result is a single row or column.
+  const Dims sizes = Dims(step.facts.output(0).shape.value()).subspan(2);
+  const auto may_be_single = [](int64_t size) { return may_equal(size, 1); };
+  const bool is_thin = sizes.size() == 1 || (!layer.pool.global && std::ranges::any_of(sizes, may_be_single));
+  step.set_quantized(pool(step, is_thin ? as_plain_floats(x) : x, layer.pool), layer.output);
 }
 
 Objection object_to_average(const PoolInt8& layer, const Graph& graph, const Node& node) {

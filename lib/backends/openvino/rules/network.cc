@@ -17,6 +17,7 @@
 #include <openvino/op/slice.hpp>
 #include <openvino/op/softmax.hpp>
 #include <openvino/op/sqrt.hpp>
+#include <utility>
 
 #include "backends/openvino/rules.h"
 #include "layers/attention.h"
@@ -58,6 +59,10 @@ const Shape& shape_under(const Step& step, const Window& window) {
 
 bool strides_in_vain(const AxisWindow& axis) { return axis.output == 1 && axis.stride > 1; }
 
+int64_t span_of(const AxisWindow& axis) { return (axis.kernel - 1) * axis.dilation + 1; }
+
+bool has_window_in_padding(const AxisWindow& axis) { return span_of(axis) <= std::max(axis.pad_begin, axis.pad_end); }
+
 Wire grouped(const Wire& weights, Shape shape, int64_t group) {
   shape[0] /= group;
   shape.insert(shape.begin(), group);
@@ -88,7 +93,10 @@ void conv_transpose(const ConvTranspose& layer, Step& step) {
     growth[index + 2] = std::max<int64_t>(-spare, 0);
   }
   const Wire x = step.input(ConvTranspose::kX);
-  const Wire weights = step.input(ConvTranspose::kWeights);
+  // OpenVINO's cache of packed weights would confuse them with those of a Conv that shares them.
+  const Tensor* shared = step.facts.contents(ConvTranspose::kWeights);
+  const Wire weights =
+      shared != nullptr ? convert(constant(shared->clone()), ov::element::f32) : step.input(ConvTranspose::kWeights);
   Wire y = layer.group == 1 ? make<op::v1::ConvolutionBackpropData>(x, weights, window.strides, window.begins,
                                                                     window.ends, window.dilations)
                             : make<op::v1::GroupConvolutionBackpropData>(
@@ -102,8 +110,8 @@ void conv_transpose(const ConvTranspose& layer, Step& step) {
 }
 
 template <class L>
-Objection object_to_conv(const L& layer, const Graph& graph, const Node& node) {
-  return object_to_convolution(layer.window, graph, node);
+Objection object_to_conv(const L& /*layer*/, const Graph& graph, const Node& node) {
+  return object_to_convolution(graph, node);
 }
 
 void gemm(const Gemm& layer, Step& step) {
@@ -141,7 +149,10 @@ std::vector<float> divisor_corrections(const Pool& layer, const AxisWindow& axis
   return corrections;
 }
 
-void pool_layer(const Pool& layer, Step& step) { step.set_output(pool(step, step.input(0), layer)); }
+void pool_layer(const Pool& layer, Step& step) {
+  const Wire x = step.input(0);
+  step.set_output(pool(step, layer.op == Pool::Op::kMax ? x : step.unscalable(x), layer));
+}
 
 void softmax_layer(const Softmax& layer, Step& step) { step.set_output(softmax(step, step.input(0), layer)); }
 
@@ -162,8 +173,9 @@ void batch_normalization(const BatchNormalization& layer, Step& step) {
          axis);
 }
 
-Wire standardize(const Wire& x, int first_axis, float epsilon) {
-  return make<op::v6::MVN>(x, axis_range(first_axis, rank_of(x)), true, epsilon, op::MVNEpsMode::INSIDE_SQRT);
+Wire standardize(const Step& step, const Wire& x, int first_axis, float epsilon) {
+  const Wire axes = axis_range(first_axis, rank_of(x));
+  return make<op::v6::MVN>(step.unscalable(x), axes, true, epsilon, op::MVNEpsMode::INSIDE_SQRT);
 }
 
 void set_with_scale_and_bias(Step& step, Wire y) {
@@ -173,7 +185,8 @@ void set_with_scale_and_bias(Step& step, Wire y) {
 }
 
 void layer_normalization(const LayerNormalization& layer, Step& step) {
-  set_with_scale_and_bias(step, standardize(step.input(0), normalize_axis(layer.axis, step.rank(0)), layer.epsilon));
+  set_with_scale_and_bias(step,
+                          standardize(step, step.input(0), normalize_axis(layer.axis, step.rank(0)), layer.epsilon));
 }
 
 void rms_normalization(const RMSNormalization& layer, Step& step) {
@@ -199,7 +212,7 @@ void group_normalization(const GroupNormalization& layer, Step& step) {
     for (int64_t channel = 0; channel < channels; ++channel) sources.push_back(channel / (channels / count));
     return along(gather(step.input(input), integers(sources), 0), rank_of(x), 1);
   };
-  const Wire y = reshape_like(standardize(groups, 2, layer.epsilon), x);
+  const Wire y = reshape_like(standardize(step, groups, 2, layer.epsilon), x);
   step.set_output(add(multiply(y, parameter(GroupNormalization::kScale)), parameter(GroupNormalization::kBias)));
 }
 
@@ -218,17 +231,26 @@ Objection object_to_lrn(const LocalResponseNormalization& layer, const Graph& gr
 bool is_cramped(const Window& window, Dims x, Dims weights) {
   if (!is_known(x.subspan(2))) return false;
   const std::vector<AxisWindow> axes = window.over(x.subspan(2), weights.subspan(2));
-  return strides_in_vain(axes.back()) || std::ranges::any_of(axes, [](const AxisWindow& axis) {
-           const int64_t span = (axis.kernel - 1) * axis.dilation + 1;
-           return span > axis.input || span <= std::max(axis.pad_begin, axis.pad_end);
-         });
+  const auto is_tight = [](const AxisWindow& axis) {
+    return span_of(axis) > axis.input || has_window_in_padding(axis);
+  };
+  return strides_in_vain(axes.back()) || std::ranges::any_of(axes, is_tight);
 }
 
-Wire convolve(const Step& step, const Wire& x, const Wire& weights, const Window& window, int64_t group) {
+Wire convolve(const Step& step, Wire x, const Wire& weights, const Window& window, int64_t group) {
   const Shape& weights_shape = step.sizes(1);
   const std::vector<AxisWindow> axes =
       window.over(Dims(shape_under(step, window)).subspan(2), Dims(weights_shape).subspan(2));
   Sliding slide(axes);
+  // OpenVINO's kernels misplace padding that a whole window fits into.
+  if (std::ranges::any_of(axes, has_window_in_padding)) {
+    const auto taken = [&](ov::CoordinateDiff& pads) {
+      Shape all = {0, 0};
+      for (ptrdiff_t& pad : pads) all.push_back(std::exchange(pad, 0));
+      return integers(all);
+    };
+    x = make<op::v12::Pad>(x, taken(slide.begins), taken(slide.ends), op::PadMode::CONSTANT);
+  }
   // OpenVINO can be wrong about a single column with a stride, so that is cut from the result without one.
   const bool cut = strides_in_vain(axes.back());
   if (cut) slide.strides.back() = 1;
@@ -239,11 +261,9 @@ Wire convolve(const Step& step, const Wire& x, const Wire& weights, const Window
   return cut ? make<op::v8::Slice>(y, integers({0}), integers({1}), integers({1}), integers({rank_of(y) - 1})) : y;
 }
 
-Objection object_to_convolution(const Window& window, const Graph& graph, const Node& node) {
+Objection object_to_convolution(const Graph& graph, const Node& node) {
   const std::optional<Shape>& shape = graph.fact(node.inputs[1]).shape;
   if (!shape || shape->size() < 3 || shape->size() > 5) return "OpenVINO convolves over one to three axes";
-  const bool padded = std::ranges::any_of(window.pads, [](int64_t count) { return count != 0; });
-  if (padded && element_count(Dims(*shape).subspan(2)) == 1) return "OpenVINO mishandles padding around a 1x1 window";
   return std::nullopt;
 }
 

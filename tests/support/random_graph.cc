@@ -1,7 +1,10 @@
-#include "tests/random/random_graph.h"
+#include "tests/support/random_graph.h"
+
+#include <doctest/doctest.h>
 
 #include <algorithm>
 #include <cmath>
+#include <cstdlib>
 #include <numeric>
 
 #include "graph/infer_facts.h"
@@ -274,18 +277,15 @@ class Generator : public GraphBuilder {
   std::vector<ValueId> weights_;
 };
 
+/// A quantised graph has a few layers with quantised weights, between calibrated pairs of QuantizeLinear and
+/// DequantizeLinear.
 GraphBuilder generate(uint32_t seed, bool quantized) {
   Generator generator(seed, quantized);
   generator.generate();
   return std::move(static_cast<GraphBuilder&>(generator));
 }
 
-}  // namespace
-
-GraphBuilder random_float_graph(uint32_t seed) { return generate(seed, false); }
-
-GraphBuilder random_quantized_graph(uint32_t seed) { return generate(seed, true); }
-
+/// A node a line.
 std::string listing(const Graph& graph) {
   const auto names = [&](const std::vector<ValueId>& ids) {
     std::string text;
@@ -301,6 +301,29 @@ std::string listing(const Graph& graph) {
     text += fmt::format("\n{} = {} of{}", names(node.outputs), node.layer.name(), names(node.inputs));
   }
   return text + "\n outputs:" + names(graph.outputs);
+}
+
+uint32_t setting(const char* name, uint32_t fallback) {
+  const char* text = std::getenv(name);
+  return text != nullptr ? std::stoul(text) : fallback;
+}
+
+}  // namespace
+
+GraphBuilder random_float_graph(uint32_t seed) { return generate(seed, false); }
+
+void for_random_graphs(uint32_t count, FunctionRef<void(const GraphBuilder&, Tolerance)> check) {
+  constexpr Tolerance kFloatTolerance = {.relative = 1e-4};
+  // A tie may round the other way in each of a graph's few layers, and the later ones spread that.
+  constexpr Tolerance kQuantizedTolerance = {.relative = 0.02, .steps = 3};
+  const uint32_t first = setting("INFER_RANDOM_SEED", 0);
+  for (uint32_t seed = first; seed < first + setting("INFER_RANDOM_GRAPHS", count); ++seed) {
+    for (const bool quantized : {false, true}) {
+      const GraphBuilder built = generate(seed, quantized);
+      INFO("seed ", seed, ", ", std::string(quantized ? "quantised:" : "float:"), listing(built.graph));
+      CHECK_NOTHROW(check(built, quantized ? kQuantizedTolerance : kFloatTolerance));
+    }
+  }
 }
 
 }  // namespace infer::test
