@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "layers/cast.h"
+
 namespace infer::onnx_import {
 
 ValueId NodeImport::input(size_t index) const {
@@ -15,6 +17,14 @@ DType NodeImport::dtype(std::string_view name, DType fallback) const {
   const std::optional<DType> dtype = dtype_from_code(code);
   require(dtype.has_value(), "the attribute \"{}\" is {}, which is no element type", name, code);
   return *dtype;
+}
+
+ValueId NodeImport::list_input(std::string_view attribute, size_t index) {
+  return has(attribute) ? constant_list(integers(attribute)) : optional_input(index);
+}
+
+ValueId NodeImport::converted(ValueId value, DType dtype) {
+  return dtype_of(value) == dtype ? value : add(Cast{dtype}, {value});
 }
 
 void NodeImport::emit(Layer layer, std::vector<ValueId> inputs) {

@@ -7,6 +7,7 @@
 #include <utility>
 #include <vector>
 
+#include "core/convert.h"
 #include "graph/graph.h"
 
 namespace infer::onnx_import {
@@ -58,6 +59,14 @@ class NodeImport {
   }
 
   virtual ValueId constant(const Tensor& contents) = 0;
+  ValueId constant_list(const std::vector<int64_t>& values) {
+    return constant(Tensor::of({std::ssize(values)}, values));
+  }
+  ValueId number(DType dtype, double value) { return constant(from_vector<double>(dtype, {}, {value})); }
+  /// A list of integers that older opsets give as an attribute, and newer ones as an input. kNoValue if it is neither.
+  ValueId list_input(std::string_view attribute, size_t index);
+  /// Through a Cast, unless it has that type.
+  ValueId converted(ValueId value, DType dtype);
   /// Adds a node on the way to the result, and infers its outputs.
   virtual std::vector<ValueId> add(Layer layer, std::vector<ValueId> inputs, size_t output_count) = 0;
   ValueId add(Layer layer, std::vector<ValueId> inputs) { return add(std::move(layer), std::move(inputs), 1)[0]; }

@@ -2,7 +2,7 @@
 
 #include <span>
 
-#include "core/quantized_product.h"
+#include "core/quantization.h"
 #include "kernels/cpu/isa.h"
 #include "kernels/cpu/map.h"
 

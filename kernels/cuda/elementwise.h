@@ -4,7 +4,7 @@
 
 #include "core/activation.h"
 #include "core/operations.h"
-#include "core/quantized_product.h"
+#include "core/quantization.h"
 #include "kernels/cuda/launch.h"
 
 // Kernels with a thread for each position of a walk. Those with kPacks take a walk in packs too.

@@ -3,11 +3,12 @@
 #include <algorithm>
 
 #include "layers/epilogue.h"
+#include "layers/operand_checks.h"
 
 namespace infer {
 
 void Activate::infer_shapes(Inference& node) {
-  require(is_float(node.dtype(0)), "expected floating-point numbers, found {}", node.dtype(0));
+  require_floats(node.dtype(0));
   node.set_shape(0, node.shape(0));
 }
 

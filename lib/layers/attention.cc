@@ -1,4 +1,5 @@
 #include "layers/attention.h"
+#include "layers/operand_checks.h"
 
 #include <algorithm>
 #include <cmath>
@@ -113,7 +114,7 @@ Shape present_shape(const Inference& node, Shape fresh, size_t past_input) {
 
 void ScaledDotProduct::infer_types(Inference& node) {
   node.require_same_dtype({kQuery, kKey, kValue, kMask});
-  require(is_float(node.dtype(kQuery)), "expected floating-point numbers, found {}", node.dtype(kQuery));
+  require_floats(node.dtype(kQuery));
   node.set_dtype(0, node.dtype(kQuery));
 }
 
@@ -207,7 +208,7 @@ void Attention::infer_types(Inference& node) {
   node.require_same_dtype({kQuery, kKey, kMask, kPastKey, kSinks});
   node.require_same_dtype({kValue, kPastValue});
   for (const Input input : {kQuery, kValue}) {
-    require(is_float(node.dtype(input)), "expected floating-point numbers, found {}", node.dtype(input));
+    require_floats(node.dtype(input));
   }
   for (const Input input : {kKeyLengths, kPositions}) {
     if (!node.has_input(input)) continue;

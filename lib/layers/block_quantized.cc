@@ -5,7 +5,8 @@
 #include <numeric>
 #include <utility>
 
-#include "layers/products.h"
+#include "layers/epilogue.h"
+#include "layers/operand_checks.h"
 
 namespace infer {
 namespace {
@@ -84,7 +85,7 @@ std::vector<int64_t> MatMulNBits::read_groups(const Tensor* groups) const {
 
 void MatMulNBits::infer_types(Inference& node) const {
   node.require_same_dtype({kA, kScales, kBias, kResidual});
-  require(is_float(node.dtype(kA)), "expected floating-point numbers, found {}", node.dtype(kA));
+  require_floats(node.dtype(kA));
   require(node.dtype(kWeights) == DType::kUint8, "expected weights of type uint8, found {}", node.dtype(kWeights));
   if (node.has_input(kZeroPoints)) {
     const DType dtype = node.dtype(kZeroPoints);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "layers/operand_checks.h"
 #include "layers/products.h"
 
 namespace infer {
@@ -9,7 +10,7 @@ namespace {
 
 void infer_convolution_types(Inference& node) {
   node.require_same_dtype({Conv::kX, Conv::kWeights, Conv::kBias, Conv::kResidual});
-  require(is_float(node.dtype(0)), "expected floating-point numbers, found {}", node.dtype(0));
+  require_floats(node.dtype(0));
   node.set_dtype(0, node.dtype(0));
 }
 

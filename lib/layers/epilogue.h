@@ -3,6 +3,8 @@
 #include <vector>
 
 #include "core/activation.h"
+#include "graph/evaluation.h"
+#include "graph/inference.h"
 #include "graph/params.h"
 
 namespace infer {
@@ -24,5 +26,16 @@ struct Epilogue {
 };
 
 void describe(const Activation& activation, Params& params);
+
+/// Sets output 0 to the shape of a layer's result, broadcast with its residual if it has one.
+void set_shape_with_residual(Inference& node, const Shape& result, size_t residual_input);
+
+/// Refuses an epilogue that is made for another number of channels.
+void check_channels(const Epilogue& epilogue, int64_t channels);
+
+/// Writes output 0: the epilogue of `results`, with the residual if the node has that input. A negative axis stands
+/// for one channel.
+void write_through_epilogue(Evaluation& node, const Epilogue& epilogue, std::vector<double> results, Dims shape,
+                            int channel_axis, size_t residual_input = SIZE_MAX);
 
 }  // namespace infer

@@ -1,6 +1,7 @@
 #include "layers/gemm.h"
 
 #include "layers/products.h"
+#include "layers/strided.h"
 
 namespace infer {
 namespace {

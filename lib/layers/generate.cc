@@ -7,6 +7,7 @@
 #include <random>
 
 #include "core/arithmetic.h"
+#include "layers/operand_checks.h"
 #include "layers/shape_input.h"
 #include "layers/strided.h"
 
@@ -136,7 +137,7 @@ void Random::describe(Params& params) const {
 }
 
 void Multinomial::infer_types(Inference& node) const {
-  require(is_float(node.dtype(0)), "expected floating-point numbers, found {}", node.dtype(0));
+  require_floats(node.dtype(0));
   require(is_integer(dtype), "classes must be integers, not {}", dtype);
   node.set_dtype(0, dtype);
 }
@@ -170,7 +171,7 @@ void Multinomial::describe(Params& params) const {
 }
 
 void Dropout::infer_types(Inference& node) {
-  require(is_float(node.dtype(0)), "expected floating-point numbers, found {}", node.dtype(0));
+  require_floats(node.dtype(0));
   node.set_dtype(0, node.dtype(0));
   node.set_dtype(1, DType::kBool);
 }

@@ -5,7 +5,7 @@
 
 #include "layers/levels.h"
 #include "layers/movement.h"
-#include "layers/products.h"
+#include "layers/strided.h"
 
 namespace infer {
 namespace {

@@ -3,7 +3,7 @@
 #include <vector>
 
 #include "core/activation.h"
-#include "core/quantized_product.h"
+#include "core/quantization.h"
 #include "graph/layer.h"
 
 // Integer layers whose results each depend on one level of every input.

@@ -2,8 +2,10 @@
 
 #include <algorithm>
 
+#include "layers/epilogue.h"
 #include "layers/levels.h"
 #include "layers/products.h"
+#include "layers/strided.h"
 
 namespace infer {
 namespace {

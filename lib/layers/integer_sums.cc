@@ -5,6 +5,7 @@
 #include "layers/gemm.h"
 #include "layers/interpreter.h"
 #include "layers/products.h"
+#include "layers/strided.h"
 
 namespace infer {
 namespace {

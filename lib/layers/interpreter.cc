@@ -1,6 +1,8 @@
 #include "layers/interpreter.h"
 
+#include <algorithm>
 #include <functional>
+#include <utility>
 
 #include "core/limits.h"
 #include "graph/infer_facts.h"
@@ -57,6 +59,37 @@ std::vector<Value> evaluate_node(const Node& node, std::span<const Value* const>
     return evaluation.take_outputs();
   } catch (const Error& error) {
     rethrow_in(label(node), error);
+  }
+}
+
+std::vector<Tensor> evaluate_tensors(const Node& node, std::span<const Tensor> inputs) {
+  const std::vector<Value> values(inputs.begin(), inputs.end());
+  std::vector<const Value*> operands(inputs.size());
+  for (size_t index = 0; index < inputs.size(); ++index) {
+    if (inputs[index].defined()) operands[index] = &values[index];
+  }
+  std::vector<Tensor> results;
+  for (const Value& result : evaluate_node(node, operands)) results.push_back(result.tensor());
+  return results;
+}
+
+std::vector<Tensor> evaluate_contents(const Node& node, std::span<const Fact* const> inputs) {
+  std::vector<Tensor> contents;
+  for (const Fact* input : inputs) contents.push_back(input != nullptr ? input->contents : Tensor());
+  return evaluate_tensors(node, contents);
+}
+
+void evaluate_constant_nodes(Graph& graph) {
+  const auto is_constant = [&](ValueId id) { return id == kNoValue || graph.constant(id) != nullptr; };
+  for (Node& node : std::exchange(graph.nodes, {})) {
+    if (node.layer.traits().random || !std::ranges::all_of(node.inputs, is_constant)) {
+      graph.nodes.push_back(std::move(node));
+      continue;
+    }
+    const std::vector<Tensor> results = evaluate_contents(node, graph.input_facts(node));
+    for (size_t index = 0; index < results.size(); ++index) {
+      graph.values[node.outputs[index]].fact = Fact::of(results[index]);
+    }
   }
 }
 

@@ -14,6 +14,16 @@ std::vector<Value> evaluate_node(const Node& node, std::span<const Value* const>
 std::vector<Value> evaluate_node(const Node& node, std::span<const Value* const> inputs,
                                  std::span<const Fact> output_facts, Environment environment = {});
 
+/// The same on tensors. An undefined one is an omitted input, or a result of another kind.
+std::vector<Tensor> evaluate_tensors(const Node& node, std::span<const Tensor> inputs);
+
+/// The same on the contents of facts, which all must have.
+std::vector<Tensor> evaluate_contents(const Node& node, std::span<const Fact* const> inputs);
+
+/// Replaces the nodes that read only constants by their results. For a backend that would else repeat what the passes
+/// leave unfolded, such as the dequantisation of weights, in every plan.
+void evaluate_constant_nodes(Graph& graph);
+
 /// Runs a graph node by node on portable evaluation: the reference that everything else is held against.
 std::vector<Value> interpret(const Graph& graph, const std::vector<Value>& inputs, uint64_t seed = 0);
 

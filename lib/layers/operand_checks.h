@@ -6,6 +6,10 @@
 // Refusals for shape rules. `what` is the input's name in the standard.
 namespace infer {
 
+inline void require_floats(DType dtype) {
+  require(is_float(dtype), "expected floating-point numbers, found {}", dtype);
+}
+
 inline void require_floats(const Inference& node, size_t index, std::string_view what) {
   require(is_float(node.dtype(index)), "{} must hold floating-point numbers, but has the type {}", what,
           node.dtype(index));

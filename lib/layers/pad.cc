@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <array>
-#include <numeric>
 
 #include "layers/movement.h"
 #include "layers/shape_input.h"
@@ -10,13 +9,6 @@
 
 namespace infer {
 namespace {
-
-std::vector<int> named_or_all(Dims axes, int rank) {
-  if (!axes.empty()) return normalize_axes(axes, rank);
-  std::vector<int> all(rank);
-  std::iota(all.begin(), all.end(), 0);
-  return all;
-}
 
 std::vector<int64_t> pads_of_all_axes(Dims pads, Dims given_axes, int rank) {
   std::vector<int64_t> all(2 * rank);

@@ -1,5 +1,7 @@
 #include "layers/products.h"
 
+#include "core/fail.h"
+#include "core/limits.h"
 #include "core/parallel.h"
 
 namespace infer {
@@ -112,45 +114,5 @@ void add_product(MatrixView<T> a, MatrixView<T> b, int64_t rows, int64_t depth, 
 
 template void add_product(MatrixView<double>, MatrixView<double>, int64_t, int64_t, int64_t, double*);
 template void add_product(MatrixView<uint64_t>, MatrixView<uint64_t>, int64_t, int64_t, int64_t, uint64_t*);
-
-void set_shape_with_residual(Inference& node, const Shape& result, size_t residual_input) {
-  node.set_shape(0, node.has_input(residual_input) ? broadcast_shapes(result, node.shape(residual_input)) : result);
-}
-
-void for_each_broadcast(Dims a_shape, Dims b_shape, FunctionRef<void(int64_t, int64_t)> visit) {
-  const Shape shape = broadcast_shapes(a_shape, b_shape);
-  if (element_count(shape) == 0) return;
-  const Shape a_strides = broadcast_strides(a_shape, rank_of(shape));
-  const Shape b_strides = broadcast_strides(b_shape, rank_of(shape));
-  Shape index(shape.size());
-  do {
-    visit(offset_of(index, a_strides), offset_of(index, b_strides));
-  } while (next_index(index, shape));
-}
-
-void check_channels(const Epilogue& epilogue, int64_t channels) {
-  for (const int64_t size : {std::ssize(epilogue.scale), std::ssize(epilogue.shift)}) {
-    require(size <= 1 || may_equal(size, channels), "expected {} channels, found {}", size, channels);
-  }
-}
-
-void write_through_epilogue(Evaluation& node, const Epilogue& epilogue, std::vector<double> results, Dims shape,
-                            int channel_axis, size_t residual_input) {
-  const AxisSplit split = channel_axis < 0 ? AxisSplit{1, 1, 1} : split_at(shape, channel_axis);
-  const auto finish = [&](int64_t at, double residual) {
-    return epilogue.apply(results[at], at / split.inner % split.length, residual);
-  };
-  if (!node.has_input(residual_input)) {
-    for (int64_t at = 0; at < std::ssize(results); ++at) results[at] = finish(at, 0);
-    node.write(0, results);
-    return;
-  }
-  const std::vector<double> residual = node.read<double>(residual_input);
-  std::vector<double> values;
-  values.reserve(element_count(node.output_shape(0)));
-  for_each_broadcast(shape, node.shape(residual_input),
-                     [&](int64_t at, int64_t other) { values.push_back(finish(at, residual[other])); });
-  node.write(0, values);
-}
 
 }  // namespace infer

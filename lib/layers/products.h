@@ -2,10 +2,6 @@
 
 #include <vector>
 
-#include "core/function_ref.h"
-#include "graph/evaluation.h"
-#include "graph/inference.h"
-#include "layers/epilogue.h"
 #include "layers/window.h"
 
 // The shape rules and the sums of convolutions and matrix products, float and integer alike: sums of 8-bit products
@@ -41,19 +37,5 @@ struct MatrixView {
 /// of either sign do.
 template <class T>
 void add_product(MatrixView<T> a, MatrixView<T> b, int64_t rows, int64_t depth, int64_t columns, T* sums);
-
-/// Sets output 0 to the shape of a layer's result, broadcast with its residual if it has one.
-void set_shape_with_residual(Inference& node, const Shape& result, size_t residual_input);
-
-/// Calls `visit(offset in a, offset in b)` for each element of the broadcast of two shapes, in row-major order.
-void for_each_broadcast(Dims a_shape, Dims b_shape, FunctionRef<void(int64_t, int64_t)> visit);
-
-/// Refuses an epilogue that is made for another number of channels.
-void check_channels(const Epilogue& epilogue, int64_t channels);
-
-/// Writes output 0: the epilogue of `results`, with the residual if the node has that input. A negative axis stands
-/// for one channel.
-void write_through_epilogue(Evaluation& node, const Epilogue& epilogue, std::vector<double> results, Dims shape,
-                            int channel_axis, size_t residual_input = SIZE_MAX);
 
 }  // namespace infer

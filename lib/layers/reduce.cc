@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "core/arithmetic.h"
+#include "layers/operand_checks.h"
 #include "layers/shape_input.h"
 
 namespace infer {
@@ -197,7 +198,7 @@ void ArgReduce::describe(Params& params) const {
 }
 
 void Hardmax::infer_shapes(Inference& node) const {
-  require(is_float(node.dtype(0)), "expected floating-point numbers, found {}", node.dtype(0));
+  require_floats(node.dtype(0));
   static_cast<void>(normalize_axis(axis, node.rank(0)));
   node.set_shape(0, node.shape(0));
 }

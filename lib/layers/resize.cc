@@ -7,21 +7,12 @@
 
 #include "core/function_ref.h"
 #include "layers/operand_checks.h"
+#include "layers/strided.h"
 
 namespace infer {
 namespace {
 
 using Axis = Resize::Axis;
-
-std::vector<int> named_axes(const Resize& resize, int rank) {
-  std::vector<int> named(resize.axes.empty() ? rank : 0);
-  std::iota(named.begin(), named.end(), 0);
-  for (const int64_t axis : resize.axes) {
-    require(std::ranges::count(named, normalize_axis(axis, rank)) == 0, "axes names the axis {} twice", axis);
-    named.push_back(normalize_axis(axis, rank));
-  }
-  return named;
-}
 
 int64_t to_size(double size) {
   require(size < 0x1p62, "a resized dimension would have the size {}", size);
@@ -75,7 +66,7 @@ std::vector<Axis> work_out_axes(const Resize& resize, Dims shape, const Tensor* 
           scales != nullptr ? "both" : "neither");
   std::vector<Axis> all;
   for (const int64_t size : shape) all.push_back({.input = size, .output = size});
-  const std::vector<int> named = named_axes(resize, rank_of(shape));
+  const std::vector<int> named = named_or_all(resize.axes, rank_of(shape));
   if (scales != nullptr) {
     apply_scales(all, named, to_vector<double>(*scales));
   } else {
@@ -229,7 +220,7 @@ void Resize::infer_shapes(Inference& node) const {
   require(mode == Mode::kNearest || is_float(dtype) || is_integer(dtype),
           "values of the type {} cannot be interpolated", dtype);
   Shape shape = node.shape(kX);
-  const std::vector<int> named = named_axes(*this, rank_of(shape));
+  const std::vector<int> named = named_or_all(axes, rank_of(shape));
   if (coordinates == Coordinates::kTfCropAndResize) {
     require_floats(node, kRoi, "roi");
     require_shape(node, kRoi, "roi", {2 * std::ssize(named)});
@@ -246,7 +237,7 @@ void Resize::evaluate(Evaluation& node) const {
   };
   std::vector<Axis> all = work_out_axes(*this, node.shape(kX), given(kScales), given(kSizes));
   if (coordinates == Coordinates::kTfCropAndResize) {
-    const std::vector<int> named = named_axes(*this, std::ssize(all));
+    const std::vector<int> named = named_or_all(axes, std::ssize(all));
     const std::vector<double> roi = node.read<double>(kRoi);
     for (size_t index = 0; index < named.size(); ++index) {
       all[named[index]].roi_start = roi[index];

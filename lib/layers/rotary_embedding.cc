@@ -1,6 +1,7 @@
 #include "layers/rotary_embedding.h"
 
 #include "layers/attention.h"
+#include "layers/operand_checks.h"
 
 namespace infer {
 
@@ -25,7 +26,7 @@ int64_t RotaryEmbedding::position(const int64_t* positions, Dims positions_shape
 
 void RotaryEmbedding::infer_types(Inference& node) {
   node.require_same_dtype({kX, kCos, kSin});
-  require(is_float(node.dtype(kX)), "expected floating-point numbers, found {}", node.dtype(kX));
+  require_floats(node.dtype(kX));
   if (node.has_input(kPositions)) {
     require(node.dtype(kPositions) == DType::kInt64, "expected positions of type int64, found {}",
             node.dtype(kPositions));

@@ -1,8 +1,7 @@
 #include "layers/scale_shift.h"
+#include "layers/operand_checks.h"
 
 #include <cmath>
-
-#include "layers/products.h"
 
 namespace infer {
 namespace {
@@ -30,7 +29,7 @@ void check_channel_parameters(const Inference& node, size_t last) {
 }  // namespace
 
 void ScaleShift::infer_shapes(Inference& node) const {
-  require(is_float(node.dtype(0)), "expected floating-point numbers, found {}", node.dtype(0));
+  require_floats(node.dtype(0));
   const Shape& shape = node.shape(0);
   if (is_per_channel(epilogue)) check_channels(epilogue, shape[normalize_axis(axis, rank_of(shape))]);
   node.set_shape(0, shape);

@@ -1,6 +1,7 @@
 #include "layers/strided.h"
 
 #include <cstring>
+#include <numeric>
 
 #include "core/convert.h"
 
@@ -87,6 +88,24 @@ std::vector<int> normalize_axes(Dims axes, int rank) {
     result.push_back(axis);
   }
   return result;
+}
+
+std::vector<int> named_or_all(Dims axes, int rank) {
+  if (!axes.empty()) return normalize_axes(axes, rank);
+  std::vector<int> all(rank);
+  std::iota(all.begin(), all.end(), 0);
+  return all;
+}
+
+void for_each_broadcast(Dims a_shape, Dims b_shape, FunctionRef<void(int64_t, int64_t)> visit) {
+  const Shape shape = broadcast_shapes(a_shape, b_shape);
+  if (element_count(shape) == 0) return;
+  const Shape a_strides = broadcast_strides(a_shape, rank_of(shape));
+  const Shape b_strides = broadcast_strides(b_shape, rank_of(shape));
+  Shape index(shape.size());
+  do {
+    visit(offset_of(index, a_strides), offset_of(index, b_strides));
+  } while (next_index(index, shape));
 }
 
 }  // namespace infer

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "core/function_ref.h"
 #include "core/shape.h"
 
 // Portable data movement, for tensors of any element type.
@@ -19,5 +20,10 @@ Tensor take(const Tensor& source, int axis, std::span<const int64_t> positions, 
 
 /// Each of `axes` counted from the front; refuses one that is out of range or named twice.
 std::vector<int> normalize_axes(Dims axes, int rank);
+/// The same, but none stands for all.
+std::vector<int> named_or_all(Dims axes, int rank);
+
+/// Calls `visit(offset in a, offset in b)` for each element of the broadcast of two shapes, in row-major order.
+void for_each_broadcast(Dims a_shape, Dims b_shape, FunctionRef<void(int64_t, int64_t)> visit);
 
 }  // namespace infer

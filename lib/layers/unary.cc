@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "layers/elementwise.h"
+#include "layers/operand_checks.h"
 
 namespace infer {
 namespace {
@@ -93,7 +94,7 @@ void Unary::infer_types(Inference& node) const {
   } else if (op <= UnaryOp::kErf) {
     require(is_float(dtype) || is_integer(dtype), "expected numbers, found {}", dtype);
   } else {
-    require(is_float(dtype), "expected floating-point numbers, found {}", dtype);
+    require_floats(dtype);
   }
   node.set_dtype(0, op == UnaryOp::kIsNan || op == UnaryOp::kIsInf ? DType::kBool : dtype);
 }

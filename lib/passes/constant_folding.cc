@@ -94,14 +94,7 @@ class Allowance {
 
 void evaluate_now(Match& match, Allowance& allowance) {
   allowance.spend_on(match);
-  const Node& node = match.root();
-  std::vector<Value> values(node.inputs.size());
-  std::vector<const Value*> operands(node.inputs.size());
-  for (size_t index = 0; index < values.size(); ++index) {
-    if (node.has_input(index)) operands[index] = &(values[index] = *match.constant(node.inputs[index]));
-  }
-  std::vector<Tensor> results;
-  for (const Value& result : evaluate_node(node, operands)) results.push_back(result.tensor());
+  const std::vector<Tensor> results = evaluate_contents(match.root(), match.graph().input_facts(match.root()));
   if (std::ranges::all_of(results, &Tensor::defined)) match.fold(results);
 }
 

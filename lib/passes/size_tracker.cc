@@ -67,11 +67,9 @@ std::optional<SizeTracker::Sizes> SizeTracker::sizes_of(const Match& match, Valu
 std::optional<SizeTracker::Sizes> SizeTracker::rearrange(const Match& match, size_t list_count) const {
   const Node& node = match.root();
   Sizes all;
-  std::vector<Value> values(node.inputs.size());
-  std::vector<const Value*> operands(node.inputs.size());
+  std::vector<Tensor> values(node.inputs.size());
   for (size_t index = 0; index < values.size(); ++index) {
     if (!node.has_input(index)) continue;
-    operands[index] = &values[index];
     if (index >= list_count) {
       if (match.constant(node.inputs[index]) == nullptr) return std::nullopt;
       values[index] = *match.constant(node.inputs[index]);
@@ -85,8 +83,7 @@ std::optional<SizeTracker::Sizes> SizeTracker::rearrange(const Match& match, siz
     values[index] = Tensor::of(*match.shape(node.inputs[index]), numbers);
   }
   Sizes picked;
-  for (const int64_t number : to_vector<int64_t>(evaluate_node(node, operands)[0].tensor()))
-    picked.push_back(all[number]);
+  for (const int64_t number : to_vector<int64_t>(evaluate_tensors(node, values)[0])) picked.push_back(all[number]);
   return picked;
 }
 

@@ -2,6 +2,7 @@
 
 #include <chrono>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "infer/dtype.h"
@@ -25,5 +26,9 @@ struct StepRecord {
 };
 
 using Profile = std::vector<StepRecord>;
+
+/// The StepRecord::type of the copies between the host and a device, which `infer bench` reports apart from compute.
+inline constexpr std::string_view kCopyIn = "CopyIn";
+inline constexpr std::string_view kCopyOut = "CopyOut";
 
 }  // namespace infer

@@ -21,12 +21,7 @@ void fold_if_small(const Node& node, const std::vector<const Fact*>& inputs, std
       !std::ranges::all_of(outputs, is_small)) {
     return;
   }
-  std::vector<Value> values(inputs.size());
-  std::vector<const Value*> pointers(inputs.size());
-  for (size_t i = 0; i < inputs.size(); ++i) {
-    if (inputs[i] != nullptr) pointers[i] = &(values[i] = inputs[i]->contents);
-  }
-  const std::vector<Value> results = evaluate_node(node, pointers, outputs);
+  const std::vector<Tensor> results = evaluate_contents(node, inputs);
   for (size_t i = 0; i < outputs.size(); ++i) outputs[i] = Fact::of(results[i]);
 }
 

@@ -17,7 +17,7 @@
 #include "layers/reduce.h"
 #include "layers/softmax.h"
 #include "runtime/execute.h"
-#include "runtime/transfer.h"
+#include "runtime/profile.h"
 #include "tests/cuda/rig.h"
 #include "tests/support/errors.h"
 #include "tests/support/quantized.h"

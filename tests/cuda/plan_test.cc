@@ -4,7 +4,7 @@
 
 #include <map>
 
-#include "backends/cuda/rewrite.h"
+#include "backends/cuda/merge_projections.h"
 #include "backends/cuda/rules.h"
 #include "layers/conv.h"
 #include "layers/elementwise.h"
@@ -118,9 +118,8 @@ TEST_CASE("products of one input become one") {
   const ValueId x = g.input({5, 8});
   const auto projection = [&] { return g.add(Gemm{}, {x, g.constant({8, 4}), g.constant({4})}); };
   g.output(g.add(Binary{BinaryOp::kMul}, {projection(), projection()}));
-  cuda::rewrite_for_device(g.graph, /*fuse=*/false);
   CHECK(plan_of(g).steps.size() == 3);
-  cuda::rewrite_for_device(g.graph, /*fuse=*/true);
+  cuda::merge_projections(g.graph);
   CHECK(plan_of(g).steps.size() == 2);
   CHECK(first_call<cuda::MatmulCall>(plan_of(g)).columns == 8);
 }

@@ -1,9 +1,12 @@
 #include <doctest/doctest.h>
 
+#include "api/internals.h"
+#include "graph/infer_facts.h"
 #include "layers/activate.h"
 #include "layers/attention.h"
 #include "layers/conv.h"
 #include "layers/elementwise.h"
+#include "layers/interpreter.h"
 #include "layers/movement.h"
 #include "layers/normalization.h"
 #include "layers/pool.h"
@@ -20,6 +23,33 @@ void check_on_ov(const GraphBuilder& built, Tolerance allowed = {}) {
   check_against_reference(built, {.backend = "ov", .threads = 1}, allowed);
 }
 
+/// The first shapes get a static model, so a larger batch goes ahead. Does nothing if the graph cannot take one.
+void check_with_open_sizes(GraphBuilder built, Tolerance allowed) {
+  const int64_t batch = built.inputs.front().tensor().shape().front();
+  std::vector<Value> larger = built.inputs;
+  for (size_t index = 0; index < larger.size(); ++index) {
+    Shape shape = larger[index].tensor().shape();
+    if (shape.empty() || shape.front() != batch) continue;
+    ++shape.front();
+    larger[index] = built.random(shape);
+    built.graph.values[built.graph.inputs[index]].fact.shape->front() = kUnknown;
+  }
+  try {
+    infer_facts(built.graph);
+    interpret(built.graph, larger);
+  } catch (const Error&) {
+    return;
+  }
+  const Session session(model_of(built.graph), {.backend = "ov", .threads = 1});
+  std::vector<Value> got;
+  session.run(larger, got);
+  session.run(built.inputs, got);
+  const std::vector<Value> want = interpret(built.graph, built.inputs);
+  for (size_t index = 0; index < want.size(); ++index) {
+    CHECK(difference(got.at(index).tensor(), want[index].tensor(), allowed) == "");
+  }
+}
+
 ValueId relu(GraphBuilder& g, ValueId x) { return g.add(Activate{{Activation::Kind::kRelu}}, {x}); }
 
 /// `queries` are [2, 4, rows, 5].
@@ -29,6 +59,10 @@ ValueId attend(GraphBuilder& g, ValueId queries) {
 
 TEST_CASE("random graphs agree with the reference") {
   for_random_graphs(350, [](const GraphBuilder& built, Tolerance allowed) { check_on_ov(built, allowed); });
+}
+
+TEST_CASE("random graphs with open sizes agree with the reference") {
+  for_random_graphs(100, [](const GraphBuilder& built, Tolerance allowed) { check_with_open_sizes(built, allowed); });
 }
 
 TEST_CASE("attention with as many rows as heads") {
@@ -59,6 +93,13 @@ TEST_CASE("a factor for each column before a convolution") {
   check_on_ov(g);
 }
 
+TEST_CASE("a factor that gives a convolution's input an axis") {
+  GraphBuilder g;
+  const ValueId x = g.add(Binary{BinaryOp::kDiv}, {g.input({3, 5}), g.constant({1, 1, 1})});
+  g.output(g.add(Conv{}, {x, g.constant({17, 3, 4})}));
+  check_on_ov(g);
+}
+
 TEST_CASE("windows that hold only padding") {
   GraphBuilder g;
   g.output(g.add(Conv{{.pads = {2, 2, 1, 1}}}, {g.input({2, 1, 6, 16}), g.constant({1, 1, 3, 1})}));
@@ -82,6 +123,16 @@ TEST_CASE("an average of levels that gives a single row or column") {
     g.output(g.add(Flatten{}, {g.round_trip(average, {0.0043F, 120})}));
     check_on_ov(g, kWithinAStep);
   }
+}
+
+TEST_CASE("a shift for each channel before a rounding") {
+  QdqBuilder g;
+  const ValueId x = g.add(Conv{}, {g.input({2, 3, 5, 4}), g.constant({6, 3, 1, 1})});
+  g.output(x);
+  g.output(g.round_trip(g.add(Binary{BinaryOp::kAdd}, {x, g.constant({6, 1, 1})}), {0.02F, 127}));
+  // This keeps OpenVINO from generating its kernels, as open sizes would.
+  g.output(attend(g, g.input({2, 4, 4, 5})));
+  check_on_ov(g, kWithinAStep);
 }
 
 TEST_CASE("a factor among quantised layers is no dequantisation") {

@@ -25,10 +25,8 @@ int64_t window_size(const NodeImport& node, std::string_view name) {
 }
 
 ValueId additive_mask(NodeImport& node, ValueId mask, DType dtype) {
-  const Formula formula(node);
-  if (node.dtype_of(mask) != DType::kBool) return formula.cast(mask, dtype);
-  return node.add(Where{},
-                  {mask, formula.number(dtype, 0), formula.number(dtype, -std::numeric_limits<double>::infinity())});
+  if (node.dtype_of(mask) != DType::kBool) return node.converted(mask, dtype);
+  return node.add(Where{}, {mask, node.number(dtype, 0), node.number(dtype, -std::numeric_limits<double>::infinity())});
 }
 
 void import_attention(NodeImport& node) {
@@ -79,7 +77,7 @@ void import_linear_attention(NodeImport& node) {
 /// The product of [B, H, S, K] and [B, Hkv, K, N]: the query heads that share a matrix are stacked into one.
 ValueId grouped_product(NodeImport& node, ValueId a, ValueId b) {
   const Formula formula(node);
-  const ValueId stacked = node.add(Concat{}, {formula.sizes(b, 0, 2), formula.integers({-1}), formula.sizes(a, 3)});
+  const ValueId stacked = node.add(Concat{}, {formula.sizes(b, 0, 2), node.constant_list({-1}), formula.sizes(a, 3)});
   const ValueId product = node.add(MatMul{}, {node.add(Reshape{}, {a, stacked}), b});
   return node.add(Reshape{}, {product, node.add(Concat{}, {formula.sizes(a, 0, 3), formula.sizes(b, 3)})});
 }
@@ -99,17 +97,17 @@ void import_flex_attention(NodeImport& node) {
   const Formula formula(node);
   const DType dtype = node.dtype_of(node.input(0));
   const DType precision = node.dtype("softmax_precision", widened(dtype));
-  const ValueId q = formula.cast(node.input(0), precision);
-  const ValueId k = formula.transpose(formula.cast(node.input(1), precision), {0, 1, 3, 2});
+  const ValueId q = node.converted(node.input(0), precision);
+  const ValueId k = formula.transpose(node.converted(node.input(1), precision), {0, 1, 3, 2});
   ValueId scores = grouped_product(node, q, k);
   if (node.has("scale")) {
-    scores = formula.binary(BinaryOp::kMul, scores, formula.number(precision, node.real("scale")));
+    scores = formula.binary(BinaryOp::kMul, scores, node.number(precision, node.real("scale")));
   } else {
-    const ValueId root = node.add(Unary{UnaryOp::kSqrt}, {formula.cast(formula.sizes(q, 3), precision)});
+    const ValueId root = node.add(Unary{UnaryOp::kSqrt}, {node.converted(formula.sizes(q, 3), precision)});
     scores = formula.binary(BinaryOp::kDiv, scores, root);
   }
   const ValueId weights = modify(node, "prob_mod", node.add(Softmax{}, {modify(node, "score_mod", scores)}));
-  node.set_output(0, formula.cast(grouped_product(node, weights, formula.cast(node.input(2), precision)), dtype));
+  node.set_output(0, node.converted(grouped_product(node, weights, node.converted(node.input(2), precision)), dtype));
 }
 
 constexpr auto kRules = std::to_array<ImportRule>({

@@ -12,10 +12,6 @@ namespace {
 
 using Kind = Activation::Kind;
 
-ValueId number(NodeImport& node, DType dtype, double value) {
-  return node.constant(from_vector<double>(dtype, {}, {value}));
-}
-
 template <UnaryOp kOp>
 void unary(NodeImport& node) {
   node.emit(Unary{kOp}, {node.input(0)});
@@ -43,7 +39,7 @@ void activate(NodeImport& node, Activation activation) { node.emit(Activate{acti
 
 void import_relu(NodeImport& node) {
   const DType dtype = node.dtype_of(node.input(0));
-  if (is_integer(dtype)) return node.emit(Clip{}, {node.input(0), number(node, dtype, 0)});
+  if (is_integer(dtype)) return node.emit(Clip{}, {node.input(0), node.number(dtype, 0)});
   activate(node, {Kind::kRelu});
 }
 
@@ -101,7 +97,7 @@ void variadic(NodeImport& node) {
 void import_mean(NodeImport& node) {
   const ValueId sum = fold_inputs(node, BinaryOp::kAdd);
   const DType dtype = node.dtype_of(sum);
-  node.emit(Binary{BinaryOp::kDiv}, {sum, number(node, dtype, static_cast<double>(node.inputs().size()))});
+  node.emit(Binary{BinaryOp::kDiv}, {sum, node.number(dtype, static_cast<double>(node.inputs().size()))});
 }
 
 void import_where(NodeImport& node) { node.emit(Where{}); }

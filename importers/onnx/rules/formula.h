@@ -1,7 +1,6 @@
 #pragma once
 
 #include "importers/onnx/node_import.h"
-#include "layers/cast.h"
 #include "layers/elementwise.h"
 #include "layers/movement.h"
 #include "layers/shape_of.h"
@@ -13,21 +12,16 @@ class Formula {
  public:
   explicit Formula(NodeImport& node) : node_(node) {}
 
-  ValueId integers(const std::vector<int64_t>& values) const {
-    return node_.constant(Tensor::of<int64_t>({std::ssize(values)}, values));
-  }
-  ValueId number(DType dtype, double value) const { return node_.constant(from_vector<double>(dtype, {}, {value})); }
   ValueId binary(BinaryOp op, ValueId a, ValueId b) const { return node_.add(Binary{op}, {a, b}); }
   /// Either may be omitted.
   ValueId sum(ValueId a, ValueId b) const {
     return a == kNoValue ? b : b == kNoValue ? a : binary(BinaryOp::kAdd, a, b);
   }
-  ValueId cast(ValueId x, DType to) const { return node_.dtype_of(x) == to ? x : node_.add(Cast{to}, {x}); }
   /// The sizes of `count` axes.
   ValueId sizes(ValueId x, int64_t first, int64_t count = 1) const {
     return node_.add(ShapeOf{first, first + count}, {x});
   }
-  ValueId reshape(ValueId x, const Shape& shape) const { return node_.add(Reshape{}, {x, integers(shape)}); }
+  ValueId reshape(ValueId x, const Shape& shape) const { return node_.add(Reshape{}, {x, node_.constant_list(shape)}); }
   ValueId transpose(ValueId x, std::vector<int64_t> perm) const { return node_.add(Transpose{std::move(perm)}, {x}); }
   /// -1 if it is not known.
   int rank(ValueId x) const {

@@ -3,7 +3,6 @@
 #include <array>
 
 #include "importers/onnx/rules.h"
-#include "importers/onnx/rules/list_input.h"
 #include "layers/cast.h"
 #include "layers/elementwise.h"
 #include "layers/shape_of.h"
@@ -34,7 +33,7 @@ Random import_distribution(const NodeImport& node, bool normal, DType dtype) {
 template <bool kNormal>
 void import_random(NodeImport& node) {
   node.emit(import_distribution(node, kNormal, node.dtype("dtype", DType::kFloat32)),
-            {constant_list(node, node.integers("shape"))});
+            {node.constant_list(node.integers("shape"))});
 }
 
 template <bool kNormal>

@@ -3,7 +3,6 @@
 #include <array>
 
 #include "importers/onnx/rules.h"
-#include "importers/onnx/rules/list_input.h"
 
 namespace infer::onnx_import {
 namespace {
@@ -45,7 +44,7 @@ void import_reverse_sequence(NodeImport& node) {
 }
 
 void import_top_k(NodeImport& node) {
-  const ValueId k = node.opset() >= 10 ? node.input(1) : constant_list(node, {node.integer("k")});
+  const ValueId k = node.opset() >= 10 ? node.input(1) : node.constant_list({node.integer("k")});
   node.emit(TopK{node.integer("axis", -1), node.flag("largest", true)}, {node.input(0), k});
 }
 

@@ -58,20 +58,19 @@ void import_attention(NodeImport& node) {
   enum Input : uint8_t { kX, kWeights, kBias, kPadding, kPast, kAttentionBias };
   refuse_if(node.flag("do_rotary"), "do_rotary");
   refuse_if(node.flag("past_present_share_buffer"), "past_present_share_buffer");
-  const Formula formula(node);
   const ValueId projected = node.add(Gemm{}, {node.input(kX), node.input(kWeights), node.optional_input(kBias)});
-  const ValueId sizes = node.has("qkv_hidden_sizes") ? formula.integers(node.integers("qkv_hidden_sizes")) : kNoValue;
+  const ValueId sizes = node.has("qkv_hidden_sizes") ? node.constant_list(node.integers("qkv_hidden_sizes")) : kNoValue;
   Operands operands = {node.add(Split{-1}, {projected, sizes}, 3), node.optional_input(kPadding),
                        node.optional_input(kAttentionBias), kNoValue, kNoValue};
   if (node.has_input(kPast)) {
     const std::vector<ValueId> halves = node.add(Split{0}, {node.input(kPast)}, 2);
-    operands.past_key = node.add(Squeeze{}, {halves[0], formula.integers({0})});
-    operands.past_value = node.add(Squeeze{}, {halves[1], formula.integers({0})});
+    operands.past_key = node.add(Squeeze{}, {halves[0], node.constant_list({0})});
+    operands.past_value = node.add(Squeeze{}, {halves[1], node.constant_list({0})});
   }
   const std::vector<ValueId> results = attend(node, operands, node.has_output(1) ? 3 : 1);
   node.set_output(0, results[0]);
   if (!node.has_output(1)) return;
-  const auto half = [&](size_t index) { return node.add(Unsqueeze{}, {results[index], formula.integers({0})}); };
+  const auto half = [&](size_t index) { return node.add(Unsqueeze{}, {results[index], node.constant_list({0})}); };
   node.set_output(1, node.add(Concat{0}, {half(Attention::kPresentKey), half(Attention::kPresentValue)}));
 }
 
@@ -97,7 +96,7 @@ void import_multi_head_attention(NodeImport& node) {
   if (node.has_input(kBias)) {
     // Keys and values that come by heads are an encoder's, cached with their bias.
     const size_t biased = formula.rank(qkv[kK]) == 4 ? 1 : 3;
-    ValueId start = formula.integers({0});
+    ValueId start = node.constant_list({0});
     for (size_t part = 0; part < biased; ++part) {
       const ValueId end = formula.sum(start, formula.sizes(qkv[part], 2));
       qkv[part] = formula.sum(qkv[part], node.add(Slice{}, {node.input(kBias), start, end}));
@@ -143,8 +142,8 @@ std::vector<ValueId> grouped_operands(NodeImport& node) {
   if (node.has_input(kKey)) {
     qkv = {by_heads(kQuery, heads), by_heads(kKey, key_heads), by_heads(kValue, key_heads)};
   } else {
-    qkv = node.add(Split{1}, {by_heads(kQuery, heads + 2 * key_heads), formula.integers({heads, key_heads, key_heads})},
-                   3);
+    qkv = node.add(Split{1},
+                   {by_heads(kQuery, heads + 2 * key_heads), node.constant_list({heads, key_heads, key_heads})}, 3);
   }
   if (node.has_input(kQueryNorm)) {
     const float epsilon = node.real("qk_norm_epsilon", 1e-6F);
@@ -163,12 +162,12 @@ void import_group_query_attention(NodeImport& node) {
   refuse_if(node.has_output(3), "output_qk");
   const Formula formula(node);
   std::vector<ValueId> qkv = grouped_operands(node);
-  const ValueId last_places = formula.reshape(formula.cast(node.input(kLastPlaces), DType::kInt64), {-1});
-  const ValueId lengths = formula.sum(last_places, formula.integers({1}));
+  const ValueId last_places = formula.reshape(node.converted(node.input(kLastPlaces), DType::kInt64), {-1});
+  const ValueId lengths = formula.sum(last_places, node.constant_list({1}));
   // Only a first prompt can be longer than its sequence: it is padded on the right, and starts at 0.
   const ValueId starts =
       formula.binary(BinaryOp::kMax, formula.binary(BinaryOp::kSub, lengths, formula.sizes(node.input(kQuery), 1)),
-                     formula.integers({0}));
+                     node.constant_list({0}));
   if (node.flag("do_rotary")) {
     const ValueId positions = node.has_input(kPositions) ? node.input(kPositions) : starts;
     for (const GroupedInput turned : {kQuery, kKey}) {

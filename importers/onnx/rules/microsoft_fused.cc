@@ -84,13 +84,13 @@ void import_embed_normalization(NodeImport& node) {
   const ValueId places =
       node.has_input(kPlaceIds)
           ? look_up(kPlaces, kPlaceIds)
-          : node.add(Slice{}, {node.input(kPlaces), formula.integers({0}), formula.sizes(node.input(kWordIds), 1)});
+          : node.add(Slice{}, {node.input(kPlaces), node.constant_list({0}), formula.sizes(node.input(kWordIds), 1)});
   ValueId sum = formula.sum(look_up(kWords, kWordIds), places);
   if (node.has_input(kSegmentIds)) sum = formula.sum(sum, look_up(kSegments, kSegmentIds));
   node.set_output(0, node.add(LayerNormalization{.epsilon = node.real("epsilon", 1e-12F)},
                               {sum, node.input(kScale), node.input(kBias)}));
   if (node.has_output(1) && node.has_input(kMask)) {
-    node.set_output(1, node.add(Reduce{.keep_dims = false}, {node.input(kMask), formula.integers({1})}));
+    node.set_output(1, node.add(Reduce{.keep_dims = false}, {node.input(kMask), node.constant_list({1})}));
   } else if (node.has_output(1)) {
     node.set_output(1,
                     node.add(ConstantOfShape{Tensor::of<int32_t>({}, {0})}, {formula.sizes(node.input(kWordIds), 0)}));

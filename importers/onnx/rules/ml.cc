@@ -1,7 +1,6 @@
 #include "importers/onnx/rules/ml.h"
 
 #include "layers/activate.h"
-#include "layers/cast.h"
 #include "layers/indexing.h"
 #include "layers/movement.h"
 #include "layers/reduce.h"
@@ -9,10 +8,6 @@
 #include "layers/softmax.h"
 
 namespace infer::onnx_import {
-
-ValueId converted(NodeImport& node, ValueId value, DType dtype) {
-  return node.dtype_of(value) == dtype ? value : node.add(Cast{dtype}, {value});
-}
 
 ValueId as_rows(NodeImport& node, ValueId value) {
   const std::optional<Shape> shape = node.fact(value).shape;
@@ -53,7 +48,7 @@ ValueId with_first_class(NodeImport& node, ValueId scores, bool are_probabilitie
 void set_classes(NodeImport& node, const Tensor& labels, ValueId merits, ValueId scores) {
   const ValueId winners = node.add(ArgReduce{.axis = 1, .keep_dims = false}, {merits});
   node.set_output(0, node.add(Gather{}, {node.constant(labels), winners}));
-  node.set_output(1, converted(node, transformed(node, scores, post_transform(node)), DType::kFloat32));
+  node.set_output(1, node.converted(transformed(node, scores, post_transform(node)), DType::kFloat32));
 }
 
 }  // namespace infer::onnx_import

@@ -8,7 +8,6 @@ namespace infer::onnx_import {
 
 inline constexpr std::string_view kMlNumbers = "float32, float64, int32, int64";
 
-ValueId converted(NodeImport& node, ValueId value, DType dtype);
 /// A vector becomes a matrix of one row.
 ValueId as_rows(NodeImport& node, ValueId value);
 

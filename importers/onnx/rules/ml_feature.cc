@@ -4,7 +4,6 @@
 
 #include "importers/onnx/rules.h"
 #include "importers/onnx/rules/list_attribute.h"
-#include "importers/onnx/rules/list_input.h"
 #include "importers/onnx/rules/ml.h"
 #include "layers/dictionary.h"
 #include "layers/indexing.h"
@@ -17,7 +16,7 @@ namespace {
 
 void import_scaler(NodeImport& node) {
   ValueId x = node.input(0);
-  if (node.dtype_of(x) != DType::kFloat64) x = converted(node, x, DType::kFloat32);
+  if (node.dtype_of(x) != DType::kFloat64) x = node.converted(x, DType::kFloat32);
   const size_t width = std::max({node.reals("offset").size(), node.reals("scale").size(), size_t{1}});
   const auto per_feature = [&](std::string_view name, float neutral) {
     std::vector<float> values = node.reals(name);
@@ -25,7 +24,7 @@ void import_scaler(NodeImport& node) {
     return node.constant(vector_of(values));
   };
   x = node.add(Standardize{}, {x, per_feature("offset", 0), per_feature("scale", 1)});
-  node.set_output(0, converted(node, x, DType::kFloat32));
+  node.set_output(0, node.converted(x, DType::kFloat32));
 }
 
 void import_imputer(NodeImport& node) {
@@ -43,15 +42,15 @@ void import_imputer(NodeImport& node) {
 
 void import_binarizer(NodeImport& node) {
   const DType dtype = node.dtype_of(node.input(0));
-  const ValueId x = converted(node, node.input(0), is_float(dtype) ? dtype : DType::kFloat64);
-  node.set_output(0, converted(node, combine(node, BinaryOp::kGreater, x, node.real("threshold", 0)), dtype));
+  const ValueId x = node.converted(node.input(0), is_float(dtype) ? dtype : DType::kFloat64);
+  node.set_output(0, node.converted(combine(node, BinaryOp::kGreater, x, node.real("threshold", 0)), dtype));
 }
 
 void import_normalizer(NodeImport& node) {
   const auto op =
       node.choice<ReduceOp>("norm", {{"MAX", ReduceOp::kMax}, {"L1", ReduceOp::kL1}, {"L2", ReduceOp::kL2}});
-  const ValueId x = converted(node, node.input(0), DType::kFloat32);
-  const ValueId norm = node.add(Reduce{op}, {x, constant_list(node, {-1})});
+  const ValueId x = node.converted(node.input(0), DType::kFloat32);
+  const ValueId norm = node.add(Reduce{op}, {x, node.constant_list({-1})});
   const ValueId one = node.constant(Tensor::of<float>({}, {1}));
   node.emit(Binary{BinaryOp::kDiv}, {x, node.add(Where{}, {combine(node, BinaryOp::kEqual, norm, 0), one, norm})});
 }
@@ -63,13 +62,13 @@ void import_feature_vectorizer(NodeImport& node) {
   std::vector<ValueId> parts;
   for (size_t index = 0; index < widths.size(); ++index) {
     require(widths[index] >= 0, "inputdimensions holds the negative size {}", widths[index]);
-    ValueId part = converted(node, as_rows(node, node.input(index)), DType::kFloat32);
+    ValueId part = node.converted(as_rows(node, node.input(index)), DType::kFloat32);
     const int64_t width = node.fact(part).shape.value_or(Shape{kUnknown}).back();
     if (width != widths[index]) {
       // Padded or cut to its declared width, whatever it turns out to have.
-      part = node.add(Pad{}, {part, constant_list(node, {0, 0, 0, widths[index]})});
+      part = node.add(Pad{}, {part, node.constant_list({0, 0, 0, widths[index]})});
       part = node.add(Slice{},
-                      {part, constant_list(node, {0}), constant_list(node, {widths[index]}), constant_list(node, {1})});
+                      {part, node.constant_list({0}), node.constant_list({widths[index]}), node.constant_list({1})});
     }
     parts.push_back(part);
   }
@@ -77,17 +76,17 @@ void import_feature_vectorizer(NodeImport& node) {
 }
 
 void import_array_feature_extractor(NodeImport& node) {
-  const ValueId indices = node.add(Reshape{}, {node.input(1), constant_list(node, {-1})});
+  const ValueId indices = node.add(Reshape{}, {node.input(1), node.constant_list({-1})});
   const ValueId picked = node.add(Gather{-1}, {node.input(0), indices});
   const std::optional<Shape> shape = node.fact(picked).shape;
   // What is picked from a vector makes one row.
-  node.set_output(0, shape && shape->size() > 1 ? picked : node.add(Expand{}, {picked, constant_list(node, {1, 1})}));
+  node.set_output(0, shape && shape->size() > 1 ? picked : node.add(Expand{}, {picked, node.constant_list({1, 1})}));
 }
 
 void import_one_hot_encoder(NodeImport& node) {
   const auto categories = std::make_shared<const KeyIndex>(strings_or_integers(node, "cats_strings", "cats_int64s"));
   ValueId x = node.input(0);
-  if (is_float(node.dtype_of(x))) x = converted(node, x, DType::kInt64);
+  if (is_float(node.dtype_of(x))) x = node.converted(x, DType::kInt64);
   node.emit(OneHot{}, {node.add(FindKey{categories, !node.flag("zeros", true)}, {x}),
                        node.constant(Tensor::of<int64_t>({}, {categories->size()})),
                        node.constant(Tensor::of<float>({2}, {0, 1}))});
@@ -146,7 +145,7 @@ void import_cast_map(NodeImport& node) {
   }
   const auto dtype = node.choice<DType>(
       "cast_to", {{"TO_FLOAT", DType::kFloat32}, {"TO_STRING", DType::kString}, {"TO_INT64", DType::kInt64}});
-  node.set_output(0, converted(node, node.add(layer, {node.input(0)}), dtype));
+  node.set_output(0, node.converted(node.add(layer, {node.input(0)}), dtype));
 }
 
 void import_dict_vectorizer(NodeImport& node) {

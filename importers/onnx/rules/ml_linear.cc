@@ -12,7 +12,7 @@
 namespace infer::onnx_import {
 namespace {
 
-ValueId samples(NodeImport& node) { return converted(node, as_rows(node, node.input(0)), DType::kFloat32); }
+ValueId samples(NodeImport& node) { return node.converted(as_rows(node, node.input(0)), DType::kFloat32); }
 
 Tensor matrix_attribute(const NodeImport& node, std::string_view name, int64_t rows) {
   const std::vector<float> values = node.reals(name);
@@ -120,7 +120,7 @@ ValueId count_wins(NodeImport& node, ValueId decisions, int64_t classes) {
   }
   std::vector<float> wins_as_second(classes);
   std::iota(wins_as_second.begin(), wins_as_second.end(), 0.0F);
-  const ValueId first_wins = converted(node, combine(node, BinaryOp::kGreater, decisions, 0), DType::kFloat32);
+  const ValueId first_wins = node.converted(combine(node, BinaryOp::kGreater, decisions, 0), DType::kFloat32);
   return affine(node, first_wins, gains, wins_as_second);
 }
 

@@ -111,7 +111,7 @@ class NumberedTrees {
 ValueId add_scores(NodeImport& node, const TreeEnsemble& layer, const std::vector<double>& base_values) {
   const ValueId rows = as_rows(node, node.input(0));
   const ValueId scores =
-      node.add(layer, {is_float(node.dtype_of(rows)) ? rows : converted(node, rows, DType::kFloat64)});
+      node.add(layer, {is_float(node.dtype_of(rows)) ? rows : node.converted(rows, DType::kFloat64)});
   if (base_values.empty()) return scores;
   return combine(node, BinaryOp::kAdd, scores,
                  vector_of(sized(base_values, layer.forest->target_count(), "base_values")));
@@ -126,7 +126,7 @@ void import_regressor(NodeImport& node) {
                                                                            {"MAX", Aggregation::kMax}})};
   const ValueId scores =
       transformed(node, add_scores(node, layer, real_list(node, "base_values")), post_transform(node));
-  node.set_output(0, converted(node, scores, DType::kFloat32));
+  node.set_output(0, node.converted(scores, DType::kFloat32));
 }
 
 void import_classifier(NodeImport& node) {

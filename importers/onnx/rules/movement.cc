@@ -3,7 +3,6 @@
 #include <array>
 
 #include "importers/onnx/rules.h"
-#include "importers/onnx/rules/list_input.h"
 #include "layers/bit_packing.h"
 #include "layers/shape_of.h"
 
@@ -17,7 +16,7 @@ void plain(NodeImport& node) {
 
 template <class L>
 void with_axes(NodeImport& node) {
-  node.emit(L{}, {node.input(0), list_input(node, "axes", 1)});
+  node.emit(L{}, {node.input(0), node.list_input("axes", 1)});
 }
 
 void import_reshape(NodeImport& node) { node.emit(Reshape{node.flag("allowzero")}); }
@@ -31,12 +30,12 @@ void import_split(NodeImport& node) {
   const auto outputs = static_cast<int64_t>(node.output_count());
   const int64_t parts = node.integer("num_outputs", outputs);
   require(parts == outputs, "the attribute \"num_outputs\" is {}, but there are {} outputs", parts, outputs);
-  node.emit(Split{node.integer("axis", 0)}, {node.input(0), list_input(node, "split", 1)});
+  node.emit(Split{node.integer("axis", 0)}, {node.input(0), node.list_input("split", 1)});
 }
 
 void import_slice(NodeImport& node) {
-  node.emit(Slice{}, {node.input(0), list_input(node, "starts", 1), list_input(node, "ends", 2),
-                      list_input(node, "axes", 3), node.optional_input(4)});
+  node.emit(Slice{}, {node.input(0), node.list_input("starts", 1), node.list_input("ends", 2),
+                      node.list_input("axes", 3), node.optional_input(4)});
 }
 
 void import_pad(NodeImport& node) {
@@ -46,7 +45,7 @@ void import_pad(NodeImport& node) {
                                               {"wrap", PadMode::kWrap}})};
   if (node.opset() >= 11) return node.emit(pad);
   const Tensor value = from_vector<float>(node.dtype_of(node.input(0)), {}, {node.real("value", 0)});
-  node.emit(pad, {node.input(0), list_input(node, "pads", 1), node.constant(value)});
+  node.emit(pad, {node.input(0), node.list_input("pads", 1), node.constant(value)});
 }
 
 template <bool kToSpace>

@@ -56,14 +56,11 @@ void quantize_output(NodeImport& node, ValueId real, size_t scale, size_t like =
             {real, node.input(scale), node.optional_input(scale + 1)});
 }
 
-ValueId as_float(NodeImport& node, ValueId value) {
-  return node.dtype_of(value) == DType::kFloat32 ? value : node.add(Cast{DType::kFloat32}, {value});
-}
-
 /// An int32 sum or bias, whose scale is the product of those of the two operands.
 ValueId scaled(NodeImport& node, ValueId sums, ValueId a_scale, ValueId b_scale) {
-  const ValueId scale = node.add(Binary{BinaryOp::kMul}, {as_float(node, a_scale), as_float(node, b_scale)});
-  return node.add(Binary{BinaryOp::kMul}, {as_float(node, sums), scale});
+  const ValueId scale = node.add(Binary{BinaryOp::kMul},
+                                 {node.converted(a_scale, DType::kFloat32), node.converted(b_scale, DType::kFloat32)});
+  return node.add(Binary{BinaryOp::kMul}, {node.converted(sums, DType::kFloat32), scale});
 }
 
 ValueId dequantized_bias(NodeImport& node, size_t index) {
@@ -120,7 +117,7 @@ void import_gemm(NodeImport& node) {
 void emit_real_product(NodeImport& node, std::vector<ValueId> operands, ValueId a_scale, ValueId b_scale,
                        ValueId bias) {
   ValueId real = scaled(node, node.add(MatMulInteger{}, std::move(operands)), a_scale, b_scale);
-  if (bias != kNoValue) real = node.add(Binary{BinaryOp::kAdd}, {real, as_float(node, bias)});
+  if (bias != kNoValue) real = node.add(Binary{BinaryOp::kAdd}, {real, node.converted(bias, DType::kFloat32)});
   const DType dtype = node.dtype_of(b_scale);
   node.set_output(0, dtype == DType::kFloat32 ? real : node.add(Cast{dtype}, {real}));
 }

@@ -3,14 +3,13 @@
 #include <array>
 
 #include "importers/onnx/rules.h"
-#include "importers/onnx/rules/list_input.h"
 
 namespace infer::onnx_import {
 namespace {
 
 void import_reduce(NodeImport& node, ReduceOp op) {
   node.emit(Reduce{op, node.flag("keepdims", true), node.flag("noop_with_empty_axes")},
-            {node.input(0), list_input(node, "axes", 1)});
+            {node.input(0), node.list_input("axes", 1)});
 }
 
 template <ReduceOp kOp>
@@ -29,7 +28,7 @@ void cumulative(NodeImport& node) {
 }
 
 void import_log_cum_sum_exp(NodeImport& node) {
-  node.emit(Cumulative{CumulativeOp::kLogSumExp}, {node.input(0), constant_list(node, {node.integer("axis", 0)})});
+  node.emit(Cumulative{CumulativeOp::kLogSumExp}, {node.input(0), node.constant_list({node.integer("axis", 0)})});
 }
 
 void import_hardmax(NodeImport& node) {

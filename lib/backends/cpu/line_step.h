@@ -2,7 +2,7 @@
 
 #include <functional>
 
-#include "backends/cpu/view.h"
+#include "backends/cpu/memory.h"
 #include "core/axis_window.h"
 
 namespace infer::cpu {

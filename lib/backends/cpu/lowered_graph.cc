@@ -1,4 +1,5 @@
-#include "backends/cpu/plan.h"
+#include "backends/cpu/lowered_graph.h"
+
 #include "backends/cpu/rules.h"
 #include "layers/movement.h"
 

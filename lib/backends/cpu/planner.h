@@ -5,7 +5,7 @@
 #include <string_view>
 
 #include "backends/cpu/line_step.h"
-#include "backends/cpu/view.h"
+#include "backends/cpu/memory.h"
 #include "graph/graph.h"
 #include "infer/options.h"
 #include "kernels/cpu/isa.h"

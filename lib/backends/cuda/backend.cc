@@ -1,8 +1,9 @@
 #include "backends/cuda/backend.h"
 
 #include "backends/cuda/device/loaded_plan.h"
-#include "backends/cuda/rewrite.h"
+#include "backends/cuda/merge_projections.h"
 #include "backends/cuda/rules.h"
+#include "layers/interpreter.h"
 #include "runtime/module.h"
 
 namespace infer::cuda {
@@ -67,7 +68,8 @@ class CudaBackend final : public Backend {
   Refusal decline(const Graph& graph, const Node& node) const override { return cuda::decline(graph, node); }
 
   std::unique_ptr<Executable> compile(Graph graph) const override {
-    rewrite_for_device(graph, fuse_);
+    evaluate_constant_nodes(graph);
+    if (fuse_) merge_projections(graph);
     return std::make_unique<CudaExecutable>(std::move(graph), target_);
   }
 

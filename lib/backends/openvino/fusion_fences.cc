@@ -2,14 +2,17 @@
 
 #include <algorithm>
 #include <functional>
+#include <openvino/op/add.hpp>
 #include <openvino/op/divide.hpp>
 #include <openvino/op/fake_quantize.hpp>
 #include <openvino/op/matmul.hpp>
 #include <openvino/op/maximum.hpp>
 #include <openvino/op/multiply.hpp>
 #include <openvino/op/pad.hpp>
+#include <openvino/op/relu.hpp>
 #include <openvino/op/reshape.hpp>
 #include <openvino/op/softmax.hpp>
+#include <openvino/op/subtract.hpp>
 #include <openvino/op/util/arithmetic_reductions_keep_dims.hpp>
 #include <openvino/op/util/convolution_base.hpp>
 #include <optional>
@@ -88,6 +91,7 @@ void fence_channels(ov::Model& model, const Marked& is_constant) {
 struct Scaling {
   Wire x;
   Wire factor;
+  bool widens;  ///< Whether the factor broadcasts x.
 };
 
 /// Nothing unless the operation multiplies or divides a variable by a constant.
@@ -95,7 +99,8 @@ std::optional<Scaling> as_scaling(const ov::Node& operation, const Marked& is_co
   const bool scales = ov::is_type<op::v1::Multiply>(&operation) || ov::is_type<op::v1::Divide>(&operation);
   if (!scales || count_variable_inputs(operation, is_constant) != 1) return std::nullopt;
   const size_t factor = is_constant(operation.input_value(0)) ? 0 : 1;
-  return Scaling{operation.input_value(1 - factor), operation.input_value(factor)};
+  const Wire x = operation.input_value(1 - factor);
+  return Scaling{x, operation.input_value(factor), x.get_partial_shape() != operation.get_output_partial_shape(0)};
 }
 
 /// OpenVINO takes a factor after an RMS normalisation for its scale, even one that broadcasts the result, and even
@@ -103,8 +108,7 @@ std::optional<Scaling> as_scaling(const ov::Node& operation, const Marked& is_co
 void fence_widening_factors(const ov::Model& model, const Marked& is_constant) {
   for (const std::shared_ptr<ov::Node>& operation : model.get_ordered_ops()) {
     const std::optional<Scaling> scaling = as_scaling(*operation, is_constant);
-    if (!scaling || !scaling->x.get_element_type().is_real()) continue;
-    if (scaling->x.get_partial_shape() == operation->get_output_partial_shape(0)) continue;
+    if (!scaling || !scaling->widens || !scaling->x.get_element_type().is_real()) continue;
     const size_t input = operation->input_value(0) == scaling->x ? 0 : 1;
     operation->input(input).replace_source_output(make<op::v1::Maximum>(scaling->x, scaling->x));
   }
@@ -131,8 +135,8 @@ bool would_read_only_padding(const Convolution& convolution, const op::util::Pad
   return false;
 }
 
-/// OpenVINO moves a factor that differs from pixel to pixel into a convolution's weights, and gives a convolution
-/// more padding than its kernels can take.
+/// OpenVINO moves a factor into a convolution's weights even if it broadcasts the input or differs from pixel to pixel,
+/// and gives a convolution more padding than its kernels can take.
 void fence_convolution_inputs(ov::Model& model, const Marked& is_constant) {
   for (const std::shared_ptr<ov::Node>& operation : model.get_ordered_ops()) {
     const auto* convolution = ov::as_type<Convolution>(operation.get());
@@ -140,9 +144,8 @@ void fence_convolution_inputs(ov::Model& model, const Marked& is_constant) {
     const Wire x = operation->input_value(0);
     const std::optional<Scaling> scaling = as_scaling(*x.get_node(), is_constant);
     const auto* pad = ov::as_type<op::util::PadBase>(x.get_node());
-    if (scaling ? varies_in_space(scaling->factor, *convolution) : pad && would_read_only_padding(*convolution, *pad)) {
-      fence(model, x);
-    }
+    if (scaling && (scaling->widens || varies_in_space(scaling->factor, *convolution))) fence(model, x);
+    if (pad != nullptr && would_read_only_padding(*convolution, *pad)) fence(model, x);
   }
 }
 
@@ -160,6 +163,27 @@ void fence_short_products(ov::Model& model) {
   }
 }
 
+/// Whether it adds or subtracts a constant for each channel, which no product will take for its bias.
+bool is_lone_shift(const ov::Node& operation, const Marked& is_constant) {
+  const bool shifts = ov::is_type<op::v1::Add>(&operation) || ov::is_type<op::v1::Subtract>(&operation);
+  if (!shifts || count_variable_inputs(operation, is_constant) != 1) return false;
+  const size_t shift = is_constant(operation.input_value(0)) ? 0 : 1;
+  const Wire x = operation.input_value(1 - shift);
+  const bool is_bias = ov::is_type<Convolution>(x.get_node()) && x.get_target_inputs().size() == 1;
+  return !is_bias && crosses_columns(operation.get_input_partial_shape(shift));
+}
+
+/// OpenVINO moves such a shift into the rounding after it, whose kernel may then give every channel the first one's.
+void fence_shifted_roundings(const ov::Model& model, const Marked& is_constant) {
+  for (const std::shared_ptr<ov::Node>& operation : model.get_ordered_ops()) {
+    if (!ov::is_type<op::v0::FakeQuantize>(operation)) continue;
+    const Wire x = operation->input_value(0);
+    const ov::Node* source = x.get_node();
+    if (ov::is_type<op::v0::Relu>(source)) source = source->get_input_node_ptr(0);
+    if (is_lone_shift(*source, is_constant)) operation->input(0).replace_source_output(as_plain_floats(x));
+  }
+}
+
 }  // namespace
 
 void add_fusion_fences(ov::Model& model) {
@@ -168,6 +192,7 @@ void add_fusion_fences(ov::Model& model) {
   fence_widening_factors(model, is_constant);
   fence_convolution_inputs(model, is_constant);
   fence_short_products(model);
+  fence_shifted_roundings(model, is_constant);  // Last, since a fence is one more reader.
 }
 
 bool has_unsafe_attention(const ov::Model& model) {

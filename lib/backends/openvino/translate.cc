@@ -117,6 +117,14 @@ class Translator {
     held_[id].wire = is_float(facts_[id].type.dtype) ? convert(stored, ov::element::f32) : stored;
   }
 
+  std::vector<const Fact*> facts_of_inputs(const Node& node) const {
+    std::vector<const Fact*> facts(node.inputs.size());
+    for (size_t index = 0; index < facts.size(); ++index) {
+      if (node.has_input(index)) facts[index] = &facts_[node.inputs[index]];
+    }
+    return facts;
+  }
+
   /// Gives contents to the outputs of a node that the device must not see: OpenVINO mishandles empty tensors.
   bool settle_on_host(int index) {
     const Node& node = graph_.nodes[index];
@@ -129,12 +137,7 @@ class Translator {
         std::ranges::any_of(node.inputs, [&](ValueId id) { return id != kNoValue && is_empty(facts_[id]); });
     if (!(on_host_[index] || reads_empty) || !std::ranges::all_of(node.inputs, has_contents)) return false;
 
-    std::vector<Value> values(node.inputs.size());
-    std::vector<const Value*> operands(node.inputs.size());
-    for (size_t input = 0; input < operands.size(); ++input) {
-      if (node.has_input(input)) operands[input] = &(values[input] = facts_[node.inputs[input]].contents);
-    }
-    const std::vector<Value> results = evaluate_node(node, operands);
+    const std::vector<Tensor> results = evaluate_contents(node, facts_of_inputs(node));
     for (size_t output = 0; output < results.size(); ++output) facts_[node.outputs[output]] = Fact::of(results[output]);
     return true;
   }
@@ -142,12 +145,9 @@ class Translator {
   void add_node(int index) {
     const Node& node = graph_.nodes[index];
     if (on_host_[index] && why_untranslatable(graph_, node)) throw NeedsSizes{};
-    std::vector<const Fact*> input_facts;
+    const std::vector<const Fact*> input_facts = facts_of_inputs(node);
     std::vector<Held> inputs;
-    for (const ValueId id : node.inputs) {
-      input_facts.push_back(id == kNoValue ? nullptr : &facts_[id]);
-      inputs.push_back(id == kNoValue ? Held() : read(id));
-    }
+    for (const ValueId id : node.inputs) inputs.push_back(id == kNoValue ? Held() : read(id));
     std::vector<Fact> output_facts;
     for (const ValueId id : node.outputs) output_facts.push_back(facts_[id]);
 

@@ -12,29 +12,8 @@
 namespace infer::vulkan {
 namespace {
 
-// What the passes leave unfolded, such as the dequantisation of weights, would else be computed for every plan.
-Graph with_constants_evaluated(Graph graph) {
-  for (Node& node : std::exchange(graph.nodes, {})) {
-    const auto is_constant = [&](ValueId id) { return id == kNoValue || graph.constant(id) != nullptr; };
-    if (node.layer.traits().random || !std::ranges::all_of(node.inputs, is_constant)) {
-      graph.nodes.push_back(std::move(node));
-      continue;
-    }
-    std::vector<Value> values(node.inputs.size());
-    std::vector<const Value*> inputs(node.inputs.size());
-    for (size_t index = 0; index < inputs.size(); ++index) {
-      if (node.has_input(index)) inputs[index] = &(values[index] = *graph.constant(node.inputs[index]));
-    }
-    const std::vector<Value> results = evaluate_node(node, inputs);
-    for (size_t index = 0; index < results.size(); ++index)
-      graph.values[node.outputs[index]].fact = Fact::of(results[index]);
-  }
-  return graph;
-}
-
 struct CompiledGraph final : Executable {
-  CompiledGraph(Device& target, Graph source)
-      : device(target), graph(with_constants_evaluated(std::move(source))), weights(target) {}
+  CompiledGraph(Device& target, Graph source) : device(target), graph(std::move(source)), weights(target) {}
 
   std::unique_ptr<Execution> start() const override;
 
@@ -131,6 +110,7 @@ class VulkanBackend final : public Backend {
     return why_declined({graph, node, device_});
   }
   std::unique_ptr<Executable> compile(Graph graph) const override {
+    evaluate_constant_nodes(graph);
     return std::make_unique<CompiledGraph>(device_, std::move(graph));
   }
 

@@ -4,7 +4,7 @@
 
 #include "core/fail.h"
 #include "core/shape.h"
-#include "runtime/transfer.h"
+#include "runtime/profile.h"
 
 namespace infer::vulkan {
 namespace {

@@ -120,7 +120,7 @@ Tensor share_constant(Match& match, ValueId id) {
     inputs.push_back(constant != nullptr ? *constant : Tensor());
   }
   match.share(*dequantize.node);
-  return evaluate_on(*dequantize.node, inputs);
+  return evaluate_tensors(*dequantize.node, inputs)[0];
 }
 
 bool ChannelAffine::suits(int channel_axes_after, int64_t channels) const {
@@ -147,17 +147,6 @@ std::optional<ChannelAffine> channel_affine(Match& match, const Node& node) {
     return affine;
   }
   return std::nullopt;
-}
-
-Tensor evaluate_on(const Node& node, const std::vector<Tensor>& inputs) {
-  std::vector<Value> values(inputs.size());
-  std::vector<const Value*> given(inputs.size());
-  for (size_t index = 0; index < inputs.size(); ++index) {
-    if (!inputs[index].defined()) continue;
-    values[index] = inputs[index];
-    given[index] = &values[index];
-  }
-  return evaluate_node(node, given)[0].tensor();
 }
 
 }  // namespace infer

@@ -60,7 +60,4 @@ std::optional<ChannelAffine> channel_factor(const Match& match, ValueId x, const
 /// What a float32 BatchNormalization, or an Add, Sub, Mul or Div by a constant, does to its other input.
 std::optional<ChannelAffine> channel_affine(Match& match, const Node& node);
 
-/// A node's first output, from its portable evaluation. An undefined tensor is an omitted input.
-Tensor evaluate_on(const Node& node, const std::vector<Tensor>& inputs);
-
 }  // namespace infer

@@ -9,6 +9,7 @@
 #include "layers/elementwise.h"
 #include "layers/identity.h"
 #include "layers/integer_elementwise.h"
+#include "layers/interpreter.h"
 #include "layers/quantize.h"
 #include "passes/int8/passes.h"
 #include "passes/int8/qdq.h"
@@ -82,7 +83,7 @@ class Expression {
         inputs.push_back(constant != nullptr ? constant->reshaped({}) : tabulate(*match_.producer(id), source));
       }
     }
-    return evaluate_on(node, inputs);
+    return evaluate_tensors(node, inputs)[0];
   }
 
  private:

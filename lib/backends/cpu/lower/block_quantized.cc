@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "backends/cpu/lower/convolution_plan.h"
 #include "backends/cpu/rules.h"
 #include "core/parallel.h"
 #include "kernels/cpu/nbits.h"
@@ -71,24 +72,13 @@ class PackedNBits {
   std::vector<int64_t> groups_;
 };
 
-/// The residual, if any, stretched to the result and with a row pitch.
-View residual_rows(Planner& planner) {
-  if (!planner.facts().has_input(MatMulNBits::kResidual)) return {};
-  const Shape& shape = planner.output_shape(0);
-  if (planner.shape(MatMulNBits::kResidual) == shape)
-    return planner.input_rows(MatMulNBits::kResidual, row_major(rank_of(shape)));
-  View stretched = planner.scratch(DType::kFloat32, shape);
-  planner.copy(planner.input(MatMulNBits::kResidual).broadcast_to(shape), stretched);
-  return stretched;
-}
-
 void plan_mat_mul_n_bits(Planner& planner, const std::shared_ptr<const PackedNBits>& packed,
                          const Activation& activation) {
   const Target& target = planner.target();
   const NBitsFormat& format = packed->format();
   const Order order = row_major(planner.facts().rank(MatMulNBits::kA));
   const View a = planner.input_rows(MatMulNBits::kA, order);
-  const View residual = residual_rows(planner);
+  const View residual = residual_rows(planner, MatMulNBits::kResidual, order);
   const View y = planner.output_rows(0, order);
   const int64_t columns = y.shape.back();
   const int64_t rows = y.size() / columns;

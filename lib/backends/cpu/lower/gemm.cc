@@ -10,6 +10,7 @@
 #include "core/parallel.h"
 #include "kernels/cpu/gemm.h"
 #include "layers/products.h"
+#include "layers/strided.h"
 
 namespace infer::cpu {
 namespace {

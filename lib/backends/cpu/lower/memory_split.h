@@ -1,6 +1,6 @@
 #pragma once
 
-#include "backends/cpu/view.h"
+#include "backends/cpu/memory.h"
 
 namespace infer::cpu {
 

@@ -6,7 +6,7 @@
 #include "core/index.h"
 #include "core/limits.h"
 #include "runtime/execute.h"
-#include "runtime/transfer.h"
+#include "runtime/profile.h"
 
 namespace infer::cuda {
 namespace {

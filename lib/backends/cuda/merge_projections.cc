@@ -1,31 +1,15 @@
-#include "backends/cuda/rewrite.h"
+#include "backends/cuda/merge_projections.h"
 
 #include <algorithm>
 #include <map>
 
 #include "graph/infer_facts.h"
 #include "layers/gemm.h"
-#include "layers/interpreter.h"
 #include "layers/movement.h"
 #include "layers/strided.h"
 
 namespace infer::cuda {
 namespace {
-
-bool fold_if_constant(Graph& graph, const Node& node) {
-  const auto is_constant = [&](ValueId id) { return id == kNoValue || graph.constant(id) != nullptr; };
-  if (node.layer.traits().random || !std::ranges::all_of(node.inputs, is_constant)) return false;
-  std::vector<Value> values(node.inputs.size());
-  std::vector<const Value*> inputs(node.inputs.size());
-  for (size_t index = 0; index < inputs.size(); ++index) {
-    if (node.has_input(index)) inputs[index] = &(values[index] = *graph.constant(node.inputs[index]));
-  }
-  const std::vector<Value> results = evaluate_node(node, inputs);
-  for (size_t index = 0; index < results.size(); ++index) {
-    graph.values[node.outputs[index]].fact = Fact::of(results[index].tensor());
-  }
-  return true;
-}
 
 // A Gemm of float32 that is no more than constant weights and a bias for each column.
 bool is_projection(const Graph& graph, const Node& node) {
@@ -74,6 +58,8 @@ std::vector<Node> merged(Graph& graph, const std::vector<Node>& siblings) {
   return {product, split};
 }
 
+}  // namespace
+
 void merge_projections(Graph& graph) {
   std::map<ValueId, std::vector<Node>> by_input;
   for (const Node& node : graph.nodes) {
@@ -89,17 +75,6 @@ void merge_projections(Graph& graph) {
     }
   }
   graph.nodes = std::move(nodes);
-}
-
-}  // namespace
-
-void rewrite_for_device(Graph& graph, bool fuse) {
-  std::vector<Node> rest;
-  for (Node& node : graph.nodes) {
-    if (!fold_if_constant(graph, node)) rest.push_back(std::move(node));
-  }
-  graph.nodes = std::move(rest);
-  if (fuse) merge_projections(graph);
 }
 
 }  // namespace infer::cuda
