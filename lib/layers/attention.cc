@@ -1,10 +1,11 @@
 #include "layers/attention.h"
-#include "layers/operand_checks.h"
 
 #include <algorithm>
 #include <cmath>
 #include <limits>
 #include <numeric>
+
+#include "layers/operand_checks.h"
 
 namespace infer {
 namespace {

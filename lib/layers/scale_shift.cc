@@ -1,7 +1,8 @@
 #include "layers/scale_shift.h"
-#include "layers/operand_checks.h"
 
 #include <cmath>
+
+#include "layers/operand_checks.h"
 
 namespace infer {
 namespace {
