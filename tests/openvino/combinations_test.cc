@@ -125,6 +125,15 @@ TEST_CASE("an average of levels that gives a single row or column") {
   }
 }
 
+TEST_CASE("a convolution of levels in which each channel gives several") {
+  QdqBuilder g;
+  const ValueId x = g.round_trip(g.input({3, 2, 4}), kUnsigned);
+  const ValueId y = g.add(Conv{{.pads = {1, 1}}, 2}, {x, g.weights({8, 1, 3}, 0)});
+  g.output(g.add(Conv{}, {g.round_trip(y, kUnsigned), g.weights({4, 8, 1}, 0)}));
+  check_on_ov(g, {.relative = 0.02});
+  check_with_open_sizes(g, {.relative = 0.02});
+}
+
 TEST_CASE("a shift for each channel before a rounding") {
   QdqBuilder g;
   const ValueId x = g.add(Conv{}, {g.input({2, 3, 5, 4}), g.constant({6, 3, 1, 1})});

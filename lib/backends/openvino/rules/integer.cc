@@ -141,11 +141,13 @@ void finish_product(Step& step, const IntegerProduct& product, Wire y, int axis)
 
 void conv(const ConvInt8& layer, Step& step) {
   const Shape& shape = step.sizes(IntegerProduct::kWeights);
+  const bool by_channel = layer.group > 1 && shape[1] == 1;
   // Depthwise kernels widen first.
-  const bool depthwise = layer.group > 1 && shape[0] == layer.group && shape[1] == 1;
+  const bool depthwise = by_channel && shape[0] == layer.group;
   const Wire weights = real_weights(step, layer.product, 0, depthwise ? kAnyWeights : weight_bound(step.target));
   Wire x = real_input(step, layer.product);
-  if (is_cramped(layer.window, step.facts.shape(0), shape)) x = as_plain_floats(x);
+  // With AVX-512, OpenVINO's integer kernels can be wrong where each channel gives several.
+  if ((by_channel && !depthwise) || is_cramped(layer.window, step.facts.shape(0), shape)) x = as_plain_floats(x);
   const Wire y = convolve(step, x, weights, layer.window, layer.group);
   finish_product(step, layer.product, y, 1);
 }
