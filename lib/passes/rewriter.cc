@@ -20,6 +20,18 @@ void append_origins(std::vector<std::string>& to, std::vector<std::string> from)
   }
 }
 
+/// Whether inference has accepted the node, which rules rely on. It cannot judge what follows an unsupported operator.
+bool is_checked(const Graph& graph, const Node& node) {
+  const auto lacks_type = [&](ValueId id) {
+    return id != kNoValue && graph.fact(id).type.is_tensor() && graph.fact(id).type.dtype == DType::kUndefined;
+  };
+  // What a branch captures must not keep the other one from being chosen.
+  if (node.bodies.empty() && std::ranges::any_of(node.inputs, lacks_type)) return false;
+  // Its inputs may have got their types only since. This throws if it is invalid.
+  if (std::ranges::any_of(node.outputs, lacks_type)) infer_outputs(node, graph.input_facts(node));
+  return true;
+}
+
 }  // namespace
 
 Rewriter::Rewriter(Graph& graph) : graph_(graph), uses_(graph.values.size()) {
@@ -43,7 +55,7 @@ void Rewriter::visit_roots(FunctionRef<void(const Match&)> rule) {
       if (id != kNoValue && uses_[id].forwarded_to != kNoValue) id = uses_[id].forwarded_to;
     }
     try {
-      rule(Match(*this));
+      if (is_checked(graph_, root_->node)) rule(Match(*this));
     } catch (const Error& error) {
       // The node may lie in a branch that never runs. If it does run, it fails then.
       if (error.kind() == ErrorKind::kFailure) throw;

@@ -7,6 +7,7 @@
 #include "layers/quantize.h"
 #include "layers/shape_of.h"
 #include "passes/pipeline.h"
+#include "passes/rewriter.h"
 #include "tests/passes/rewritten.h"
 
 namespace infer::test {
@@ -132,6 +133,17 @@ TEST_CASE_FIXTURE(Shapes, "a very long chain fuses") {
   optimize(graph, true, {});
   REQUIRE(graph.nodes.size() == 1);
   CHECK(graph.nodes[0].origins.size() == kLength / 2);
+}
+
+TEST_CASE_FIXTURE(Formulas, "no rule sees a node that inference could not check") {
+  const ValueId untyped = input({2});
+  graph.values[untyped].fact = {};
+  output(add(Clip{}, {kNoValue, kNoValue, untyped}));
+  output(apply(Kind::kRelu, input({2})));
+  std::vector<ValueId> seen;
+  Rewriter rewriter(graph);
+  rewriter.sweep([&](const Match& match) { seen.push_back(match.root().outputs[0]); });
+  CHECK(seen == std::vector{graph.outputs[1]});
 }
 
 TEST_CASE_FIXTURE(Formulas, "many small folds do not add up to a huge one") {
