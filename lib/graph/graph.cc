@@ -13,6 +13,11 @@ ValueId Graph::add_constant(std::string name, const Tensor& contents) {
   return add_value(std::move(name), Fact::of(contents));
 }
 
+const Fact& Graph::fact(ValueId id) const {
+  require(id != kNoValue, "an input is required, but missing");
+  return values[id].fact;
+}
+
 const Tensor* Graph::constant(ValueId id) const {
   return id != kNoValue && fact(id).contents.defined() ? &fact(id).contents : nullptr;
 }

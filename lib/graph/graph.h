@@ -52,7 +52,8 @@ struct Graph {
   ValueId add_value(std::string name, Fact fact = {});
   ValueId add_constant(std::string name, const Tensor& contents);
 
-  const Fact& fact(ValueId id) const { return values[id].fact; }
+  /// Refuses kNoValue.
+  const Fact& fact(ValueId id) const;
   /// Null if the value is omitted or not constant. Never change one: it may be shared.
   const Tensor* constant(ValueId id) const;
   /// Null where an input is omitted.

@@ -140,7 +140,7 @@ std::optional<double> Match::scalar(ValueId id) const {
 }
 
 bool Match::is_private(ValueId id) const {
-  return rewriter_->uses_[id].readings == 1 && !rewriter_->uses_[id].is_output;
+  return id != kNoValue && rewriter_->uses_[id].readings == 1 && !rewriter_->uses_[id].is_output;
 }
 
 const Node* Match::producer(ValueId id) const {

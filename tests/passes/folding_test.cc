@@ -146,6 +146,21 @@ TEST_CASE_FIXTURE(Formulas, "no rule sees a node that inference could not check"
   CHECK(seen == std::vector{graph.outputs[1]});
 }
 
+TEST_CASE_FIXTURE(Formulas, "a rule that reads an omitted input gives up, and the sweep goes on") {
+  output(add(Clip{}, {input({2}), kNoValue, scalar(1)}));
+  output(add(Clip{}, {input({2}), scalar(0), scalar(1)}));
+  std::vector<bool> is_private;
+  std::vector<DType> types;
+  Rewriter rewriter(graph);
+  rewriter.sweep([&](const Match& match) {
+    const ValueId lower = match.root().inputs[1];
+    is_private.push_back(match.is_private(lower));
+    types.push_back(graph.fact(lower).type.dtype);
+  });
+  CHECK(is_private == std::vector{false, true});
+  CHECK(types == std::vector{DType::kFloat32});
+}
+
 TEST_CASE_FIXTURE(Formulas, "many small folds do not add up to a huge one") {
   const ValueId zero = constant(zeros(DType::kUint8, {1}));
   for (int64_t rows = 400; rows < 512; ++rows) output(add(Expand{}, {zero, integers({rows, 512})}));
