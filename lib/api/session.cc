@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <atomic>
 #include <mutex>
 
@@ -69,21 +70,18 @@ void refuse_fallback(const SessionReport& report) {
        list);
 }
 
-// A result may share its storage with an input, a weight or another result, and the caller is free to change it.
-void detach(Value& value) {
-  if (value.is_tensor()) {
-    if (!value.tensor().exclusive()) value = value.tensor().clone();
-    return;
-  }
-  std::vector<Value> items = value.items();
-  for (Value& item : items) {
-    if (item.is_tensor()) item = aligned(item.tensor());
-  }
-  if (value.kind() == ValueKind::kOptional && !items.empty()) {
-    value = Value::some(std::move(items.front()));
-  } else if (value.kind() == ValueKind::kSequence) {
-    value = Value::sequence(std::move(items));
-  }
+bool is_exclusive(const Value& value) {
+  return value.is_tensor() ? value.tensor().exclusive() : std::ranges::all_of(value.items(), is_exclusive);
+}
+
+// A result may share its storage with an input, a weight or another result, and the caller is free to change either.
+Value detached(const Value& value) {
+  if (is_exclusive(value)) return value;
+  if (value.is_tensor()) return value.tensor().clone();
+  std::vector<Value> items(value.items().size());
+  std::ranges::transform(value.items(), items.begin(), detached);
+  if (value.kind() == ValueKind::kMap) return Value::map(items[0].tensor(), items[1].tensor());
+  return value.kind() == ValueKind::kOptional ? Value::some(std::move(items[0])) : Value::sequence(std::move(items));
 }
 
 // Adds the model's path to an error about the model.
@@ -137,7 +135,9 @@ void Session::State::run(const std::vector<Value>& given, std::vector<Value>& re
     const ScopedLimits limits(options.max_memory, options.timeout_seconds);
     results.resize(outputs.size());
     run_on_values(Lease(*this).execution(), given, results, {derive_seed(options.seed, runs_++), profile});
-    for (Value& result : results) detach(result);
+    for (Value& result : results) {
+      if (!is_exclusive(result)) result = detached(result);
+    }
   });
 }
 

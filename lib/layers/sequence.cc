@@ -53,7 +53,11 @@ void SequenceConstruct::infer_types(Inference& node) const {
 
 void SequenceConstruct::evaluate(Evaluation& node) {
   std::vector<Value> items(node.input_count());
-  for (size_t index = 0; index < items.size(); ++index) items[index] = node.input_value(index);
+  uint64_t bytes = 0;
+  for (size_t index = 0; index < items.size(); ++index) {
+    check_memory(bytes += node.input(index).byte_size(), "the sequence");
+    items[index] = node.input_value(index);
+  }
   node.set_output(0, Value::sequence(std::move(items)));
 }
 

@@ -11,6 +11,7 @@
 #include "layers/indexing.h"
 #include "layers/interpreter.h"
 #include "layers/movement.h"
+#include "layers/sequence.h"
 #include "tests/support/errors.h"
 #include "tests/support/harness.h"
 
@@ -121,6 +122,21 @@ TEST_CASE("a result that the caller keeps is not overwritten") {
   CHECK_FALSE(identical(outputs[0].tensor(), copy));
 }
 
+TEST_CASE("the tensors inside a result share nothing with an input, a weight or each other") {
+  GraphBuilder g;
+  const ValueId x = g.input({3});
+  const ValueId sequence = g.add(SequenceConstruct{}, {x, x, g.constant({3})});
+  g.output(g.add(Optional{{DType::kFloat32, ValueKind::kSequence}}, {sequence}));
+  for (const char* backend : {"ref", "cpu"}) {
+    const Session session(model_of(g.graph), {.backend = backend});
+    const std::vector<Value> outputs = session.run(g.inputs);
+    const std::vector<Value>& items = outputs[0].items().at(0).items();
+    REQUIRE(items.size() == 3);
+    CHECK(identical(items[1].tensor(), g.inputs[0].tensor()));
+    for (const Value& item : items) CHECK(item.tensor().exclusive());
+  }
+}
+
 TEST_CASE("a plan is not reused when a shape input changes") {
   GraphBuilder g;
   g.output(g.add(Reshape{}, {g.input({12}), g.input(Tensor::of<int64_t>({2}, {3, 4}))}));
@@ -146,6 +162,12 @@ TEST_CASE("a plan past the memory limit is refused") {
   const Session session(model_of(g.graph), {.max_memory = 1 << 20});
   CHECK_REFUSED(session.run({g.random({1000, 200})}), "memory limit");
   CHECK(session.run(g.inputs)[0].tensor().size() == 300);
+}
+
+TEST_CASE("a sequence counts against the memory limit even if its items are one tensor") {
+  GraphBuilder g;
+  g.output(g.add(SequenceConstruct{}, std::vector<ValueId>(300, g.input({1000}))));
+  CHECK_REFUSED(Session(model_of(g.graph), {.max_memory = 1 << 20}).run(g.inputs), "memory limit");
 }
 
 TEST_CASE("float16 is computed in float32, and rounded at the outputs") {
