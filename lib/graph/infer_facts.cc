@@ -11,6 +11,12 @@ bool lacks_type(const Fact* fact) {
 
 bool lacks_rank(const Fact* fact) { return fact != nullptr && fact->type.is_tensor() && !fact->shape; }
 
+/// A shape rule would notice too, but it does not run on inputs of unknown rank, and it need not read every input.
+void require_inputs(const Traits& traits, const Inference& node) {
+  const size_t count = traits.required_inputs == Traits::kAll ? node.input_count() : traits.required_inputs;
+  for (size_t index = 0; index < count; ++index) node.input(index);
+}
+
 std::vector<Fact> output_facts(const Graph& graph, const Node& node) {
   std::vector<Fact> facts;
   facts.reserve(node.outputs.size());
@@ -25,6 +31,7 @@ std::vector<Fact> infer_outputs(const Node& node, std::span<const Fact* const> i
   if (std::ranges::any_of(inputs, lacks_type)) return outputs;
   try {
     Inference inference(inputs, outputs, &node.bodies);
+    require_inputs(node.layer.traits(), inference);
     node.layer.infer_types(inference);
     if (node.layer.traits().accepts_unknown_rank || std::ranges::none_of(inputs, lacks_rank)) {
       node.layer.infer_shapes(inference);

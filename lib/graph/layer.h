@@ -24,6 +24,9 @@ class InputSet {
 
 /// What passes and planners must know of a layer without knowing the layer.
 struct Traits {
+  static constexpr size_t kAll = SIZE_MAX;
+
+  size_t required_inputs = 1;         ///< How many of the first inputs must be there. kAll: as many as the node has.
   InputSet shape_inputs;              ///< Inputs whose contents the shape rule reads.
   bool data_dependent_shape = false;  ///< Only evaluation can tell an output's shape.
   bool reads_only_shapes = false;     ///< The shape rule gives the contents too, once the input's shape is known.
@@ -40,7 +43,7 @@ struct Traits {
 /// and, where the default does not suit,
 ///
 ///   void infer_types(Inference&) const;          // every output has the type of input 0
-///   static constexpr Traits kTraits;             // none; or `Traits traits() const`
+///   static constexpr Traits kTraits;             // those of a plain layer with one input
 ///   double operations(const Inference&) const;   // one for each element of output 0; all shapes are known
 ///   void describe(Params&) const;                // no parameters; may take a `const Inference&` first
 ///   std::string_view name() const;               // kType
@@ -95,7 +98,6 @@ class Layer {
   struct Holder final : Held {
     explicit Holder(L held) : Held(L::kType), layer(std::move(held)) {
       if constexpr (requires { L::kTraits; }) traits = L::kTraits;
-      if constexpr (requires { &L::traits; }) traits = layer.traits();
     }
     std::string_view name() const override {
       if constexpr (requires { &L::name; }) return layer.name();

@@ -10,6 +10,7 @@ namespace infer {
 /// [..., T, Dv], and an optional additive mask that broadcasts to [..., S, T]. The leading axes broadcast.
 struct ScaledDotProduct {
   static constexpr std::string_view kType = "ScaledDotProduct";
+  static constexpr Traits kTraits = {.required_inputs = 3};
   enum Input : uint8_t { kQuery, kKey, kValue, kMask };
 
   float scale = 1;
@@ -33,6 +34,7 @@ void check_key_length(int64_t length, int64_t keys);
 /// query heads share a head of k and v if those have fewer. A query that may see no key gives zeros.
 struct Attention {
   static constexpr std::string_view kType = "Attention";
+  static constexpr Traits kTraits = {.required_inputs = 3};
   /// All after the values are optional.
   enum Input : uint8_t {
     kQuery,

@@ -13,6 +13,7 @@ namespace infer {
 ///   [B, 1, M, M]        likewise, for every pair of places up to M
 struct PaddingMask {
   static constexpr std::string_view kType = "PaddingMask";
+  static constexpr Traits kTraits = {.required_inputs = 2};
   /// Of the keys, [B, S, C] or [B, H, S, D], and the optional past ones only the shapes matter.
   enum Input : uint8_t { kPadding, kKey, kPastKey };
 

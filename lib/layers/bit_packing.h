@@ -35,7 +35,7 @@ struct Pack {
 /// Inputs: words, the number of codes along the axis.
 struct Unpack {
   static constexpr std::string_view kType = "Unpack";
-  static constexpr Traits kTraits = {.shape_inputs = {1}};
+  static constexpr Traits kTraits = {.required_inputs = 2, .shape_inputs = {1}};
 
   CodePacking packing;
 

@@ -10,6 +10,7 @@ namespace infer {
 /// activation(A W' + bias + residual) for A [..., K] and weights W [N, K] in blocks along K.
 struct MatMulNBits {
   static constexpr std::string_view kType = "MatMulNBits";
+  static constexpr Traits kTraits = {.required_inputs = 3};
   /// All after the scales are optional.
   enum Input : uint8_t {
     kA,
@@ -43,6 +44,7 @@ struct MatMulNBits {
 /// Gather from a table in blocks along one axis. An index outside the table gives zeros.
 struct GatherBlockQuantized {
   static constexpr std::string_view kType = "GatherBlockQuantized";
+  static constexpr Traits kTraits = {.required_inputs = 3};
   /// Zero points are optional: by default the middle of the range for uint8, and else zero.
   enum Input : uint8_t { kData, kIndices, kScales, kZeroPoints };
 

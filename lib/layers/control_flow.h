@@ -8,7 +8,8 @@
 // Layers that run nested graphs. The inputs named here are followed by the node's captures.
 namespace infer {
 
-inline constexpr Traits kControlFlowTraits = {.data_dependent_shape = true, .accepts_unknown_rank = true};
+inline constexpr Traits kControlFlowTraits = {
+    .required_inputs = 0, .data_dependent_shape = true, .accepts_unknown_rank = true};
 
 /// What is known of a value that has one of two shapes.
 std::optional<Shape> either_shape(const std::optional<Shape>& a, const std::optional<Shape>& b);

@@ -9,6 +9,7 @@ namespace infer {
 /// Convolution over any number of spatial axes: x [N, C, ...] by weights [M, C / group, ...].
 struct Conv {
   static constexpr std::string_view kType = "Conv";
+  static constexpr Traits kTraits = {.required_inputs = 2};
   /// Bias and residual are optional. The residual and the convolution's result broadcast both ways.
   enum Input : uint8_t { kX, kWeights, kBias, kResidual };
 
@@ -26,6 +27,7 @@ struct Conv {
 /// The transposed convolution: x [N, C, ...] by weights [C, M / group, ...].
 struct ConvTranspose {
   static constexpr std::string_view kType = "ConvTranspose";
+  static constexpr Traits kTraits = {.required_inputs = 2};
   enum Input : uint8_t { kX, kWeights, kBias };
 
   Window window;

@@ -9,6 +9,7 @@ namespace infer {
 /// box's sample.
 struct RoiAlign {
   static constexpr std::string_view kType = "RoiAlign";
+  static constexpr Traits kTraits = {.required_inputs = 3};
 
   bool maximum = false;  ///< Else the average.
   bool half_pixel = true;
@@ -26,6 +27,7 @@ struct RoiAlign {
 /// (sample, x1, y1, x2, y2).
 struct MaxRoiPool {
   static constexpr std::string_view kType = "MaxRoiPool";
+  static constexpr Traits kTraits = {.required_inputs = 2};
 
   int64_t height = 1;
   int64_t width = 1;
@@ -39,7 +41,7 @@ struct MaxRoiPool {
 /// Rows of (sample, class, box): the best boxes of each class that no better one overlaps too much.
 struct NonMaxSuppression {
   static constexpr std::string_view kType = "NonMaxSuppression";
-  static constexpr Traits kTraits = {.data_dependent_shape = true};
+  static constexpr Traits kTraits = {.required_inputs = 2, .data_dependent_shape = true};
   /// Boxes are [N, B, 4] and scores [N, classes, B]. The others are optional.
   enum Input : uint8_t { kBoxes, kScores, kMaxPerClass, kIouThreshold, kScoreThreshold };
 

@@ -11,6 +11,7 @@ namespace infer {
 /// Sums of products in Einstein's notation. Sizes of 1 broadcast, and integers wrap.
 struct Einsum {
   static constexpr std::string_view kType = "Einsum";
+  static constexpr Traits kTraits = {.required_inputs = Traits::kAll};
 
   /// A label for each axis: a letter, or for those under an ellipsis a negative number that counts from its end.
   using Term = std::vector<int>;

@@ -28,6 +28,7 @@ struct Unary {
 /// activation(a op b). Inputs: a, b.
 struct Binary {
   static constexpr std::string_view kType = "Binary";
+  static constexpr Traits kTraits = {.required_inputs = 2};
 
   BinaryOp op = BinaryOp::kAdd;
   Activation activation;  ///< Only for a float result.
@@ -42,6 +43,7 @@ struct Binary {
 /// Inputs: condition, the values where it holds, the values elsewhere.
 struct Where {
   static constexpr std::string_view kType = "Where";
+  static constexpr Traits kTraits = {.required_inputs = 3};
 
   static void infer_types(Inference& node);
   static void infer_shapes(Inference& node);

@@ -9,6 +9,7 @@ namespace infer {
 /// axes are the rows. The epilogue's channels are the columns.
 struct Gemm {
   static constexpr std::string_view kType = "Gemm";
+  static constexpr Traits kTraits = {.required_inputs = 2};
   /// C and the residual are optional. C broadcasts to the result; the residual and the result broadcast both ways.
   enum Input : uint8_t { kA, kB, kC, kResidual };
 
@@ -29,6 +30,7 @@ struct Gemm {
 /// NumPy's matmul, times alpha.
 struct MatMul {
   static constexpr std::string_view kType = "MatMul";
+  static constexpr Traits kTraits = {.required_inputs = 2};
 
   float alpha = 1;
 

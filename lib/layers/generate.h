@@ -25,7 +25,7 @@ struct ConstantOfShape {
 /// Inputs: start, limit, delta.
 struct Range {
   static constexpr std::string_view kType = "Range";
-  static constexpr Traits kTraits = {.shape_inputs = {0, 1, 2}};
+  static constexpr Traits kTraits = {.required_inputs = 3, .shape_inputs = {0, 1, 2}};
 
   static void infer_types(Inference& node);
   static void infer_shapes(Inference& node);

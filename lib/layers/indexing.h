@@ -10,6 +10,7 @@ namespace infer {
 /// Whole slices along an axis. Inputs: data, indices.
 struct Gather {
   static constexpr std::string_view kType = "Gather";
+  static constexpr Traits kTraits = {.required_inputs = 2};
 
   int64_t axis = 0;
 
@@ -22,6 +23,7 @@ struct Gather {
 /// One element for each index, which replaces its own position on `axis`. Inputs: data, indices.
 struct GatherElements {
   static constexpr std::string_view kType = "GatherElements";
+  static constexpr Traits kTraits = {.required_inputs = 2};
 
   int64_t axis = 0;
 
@@ -34,6 +36,7 @@ struct GatherElements {
 /// One slice for each tuple along the last axis of the indices. Inputs: data, indices.
 struct GatherND {
   static constexpr std::string_view kType = "GatherND";
+  static constexpr Traits kTraits = {.required_inputs = 2};
 
   int64_t batch_dims = 0;
 
@@ -49,6 +52,7 @@ enum class ScatterReduction : uint8_t { kNone, kAdd, kMul, kMin, kMax, kMean };
 /// The reverse of GatherElements. Inputs: data, indices, updates.
 struct ScatterElements {
   static constexpr std::string_view kType = "ScatterElements";
+  static constexpr Traits kTraits = {.required_inputs = 3};
 
   int64_t axis = 0;
   ScatterReduction reduction = ScatterReduction::kNone;
@@ -62,6 +66,7 @@ struct ScatterElements {
 /// The reverse of GatherND. Inputs: data, indices, updates.
 struct ScatterND {
   static constexpr std::string_view kType = "ScatterND";
+  static constexpr Traits kTraits = {.required_inputs = 3};
 
   ScatterReduction reduction = ScatterReduction::kNone;
 
@@ -74,6 +79,7 @@ struct ScatterND {
 /// Writes a run of positions into a cache. Inputs: cache, update, optional first position for each of the batch.
 struct TensorScatter {
   static constexpr std::string_view kType = "TensorScatter";
+  static constexpr Traits kTraits = {.required_inputs = 2};
 
   int64_t axis = -2;
   bool circular = false;
@@ -90,6 +96,7 @@ struct TensorScatter {
 /// Reverses the beginning of each sequence. Inputs: data, lengths.
 struct ReverseSequence {
   static constexpr std::string_view kType = "ReverseSequence";
+  static constexpr Traits kTraits = {.required_inputs = 2};
 
   bool batch_first = false;  ///< Else axis 0 is time and axis 1 the batch.
 
@@ -102,7 +109,7 @@ struct ReverseSequence {
 /// Inputs: indices, depth, the pair of values off and on. An index out of range turns nothing on.
 struct OneHot {
   static constexpr std::string_view kType = "OneHot";
-  static constexpr Traits kTraits = {.shape_inputs = {1}};
+  static constexpr Traits kTraits = {.required_inputs = 3, .shape_inputs = {1}};
 
   int64_t axis = -1;
   bool negative_indices = true;  ///< Whether they count from the end, or are out of range.
@@ -117,7 +124,7 @@ struct OneHot {
 /// The slices for which a condition holds. Inputs: data, condition.
 struct Compress {
   static constexpr std::string_view kType = "Compress";
-  static constexpr Traits kTraits = {.data_dependent_shape = true};
+  static constexpr Traits kTraits = {.required_inputs = 2, .data_dependent_shape = true};
 
   std::optional<int64_t> axis;  ///< None flattens the data.
 
@@ -140,7 +147,7 @@ struct NonZero {
 /// Inputs: data, k. Outputs: values, indices; always sorted, equal values by index. NaN counts as the largest.
 struct TopK {
   static constexpr std::string_view kType = "TopK";
-  static constexpr Traits kTraits = {.shape_inputs = {1}};
+  static constexpr Traits kTraits = {.required_inputs = 2, .shape_inputs = {1}};
 
   int64_t axis = -1;
   bool largest = true;

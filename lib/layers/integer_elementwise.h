@@ -29,6 +29,7 @@ struct LookupInt8 {
 /// Inputs: a and b, which broadcast.
 struct AddInt8 {
   static constexpr std::string_view kType = "AddInt8";
+  static constexpr Traits kTraits = {.required_inputs = 2};
 
   QuantizedSum sum;  ///< A negative scale for b subtracts it.
 
@@ -42,6 +43,7 @@ struct AddInt8 {
 /// Inputs: a and b, which broadcast.
 struct MulInt8 {
   static constexpr std::string_view kType = "MulInt8";
+  static constexpr Traits kTraits = {.required_inputs = 2};
 
   QuantizedProduct product;
 
@@ -56,6 +58,7 @@ struct MulInt8 {
 /// for each channel. Several inputs are first concatenated along the channels.
 struct BatchNormInt8 {
   static constexpr std::string_view kType = "BatchNormInt8";
+  static constexpr Traits kTraits = {.required_inputs = Traits::kAll};
 
   /// With t = float(level) * multipliers[c] + offsets[c], in two float32 operations, the next level is t rounded to
   /// even, or output.quantize(activation(t)) if there is an activation; clamped; then looked up if there is a table.

@@ -44,6 +44,7 @@ struct IntegerProduct {
 
 struct ConvInt8 {
   static constexpr std::string_view kType = "ConvInt8";
+  static constexpr Traits kTraits = {.required_inputs = 2};
 
   Window window;  ///< Padding stands for real zero.
   int64_t group = 1;
@@ -60,6 +61,7 @@ struct ConvInt8 {
 /// x [..., K] by weights [K, N], or [N, K] if transposed.
 struct InnerProductInt8 {
   static constexpr std::string_view kType = "InnerProductInt8";
+  static constexpr Traits kTraits = {.required_inputs = 2};
 
   bool trans_b = false;
   IntegerProduct product;

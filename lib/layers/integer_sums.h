@@ -10,6 +10,7 @@ namespace infer {
 /// NumPy's matmul of a - a_zero_point and b - b_zero_point.
 struct MatMulInteger {
   static constexpr std::string_view kType = "MatMulInteger";
+  static constexpr Traits kTraits = {.required_inputs = 2};
   /// The optional zero points broadcast to their operands, but a vector for a has one for each row.
   enum Input : uint8_t { kA, kB, kAZeroPoint, kBZeroPoint };
 
@@ -22,6 +23,7 @@ struct MatMulInteger {
 /// The convolution of x - x_zero_point by weights - weight_zero_point.
 struct ConvInteger {
   static constexpr std::string_view kType = "ConvInteger";
+  static constexpr Traits kTraits = {.required_inputs = 2};
   /// The zero points are optional. The weights may have one for each output channel.
   enum Input : uint8_t { kX, kWeights, kXZeroPoint, kWeightZeroPoint };
 

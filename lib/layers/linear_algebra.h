@@ -16,6 +16,7 @@ struct Det {
 /// Multiplies each row of x [M, K] by the S matrices out of weights [G, K, N] that indices [M, S] choose for it.
 struct GroupedMatMul {
   static constexpr std::string_view kType = "GroupedMatMul";
+  static constexpr Traits kTraits = {.required_inputs = 3};
   /// The bias, [G, N], is optional.
   enum Input : uint8_t { kX, kWeights, kIndices, kBias };
 

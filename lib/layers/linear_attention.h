@@ -8,6 +8,7 @@ namespace infer {
 /// and value, and reads it with its query. q, k, v and the result are [B, T, H * D].
 struct LinearAttention {
   static constexpr std::string_view kType = "LinearAttention";
+  static constexpr Traits kTraits = {.required_inputs = 3};
   /// All after the values are optional.
   enum Input : uint8_t {
     kQuery,

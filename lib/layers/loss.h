@@ -9,6 +9,7 @@ namespace infer {
 /// Minus the log-probability of each target's class, times that class's weight.
 struct NegativeLogLikelihoodLoss {
   static constexpr std::string_view kType = "NegativeLogLikelihoodLoss";
+  static constexpr Traits kTraits = {.required_inputs = 2};
   /// [N, C, ...], [N, ...] and, optionally, [C].
   enum Input : uint8_t { kLogProbabilities, kTargets, kWeights };
   /// The mean divides by the sum of the weights.

@@ -11,7 +11,7 @@ namespace infer {
 /// Inputs: data, shape. One size may be -1, for what is left.
 struct Reshape {
   static constexpr std::string_view kType = "Reshape";
-  static constexpr Traits kTraits = {.shape_inputs = {1}, .accepts_unknown_rank = true};
+  static constexpr Traits kTraits = {.required_inputs = 2, .shape_inputs = {1}, .accepts_unknown_rank = true};
 
   bool allow_zero = false;  ///< Else a 0 stands for the input's size on that axis.
 
@@ -45,7 +45,7 @@ struct Squeeze {
 /// Inputs: data, axes.
 struct Unsqueeze {
   static constexpr std::string_view kType = "Unsqueeze";
-  static constexpr Traits kTraits = {.shape_inputs = {1}};
+  static constexpr Traits kTraits = {.required_inputs = 2, .shape_inputs = {1}};
 
   static void infer_shapes(Inference& node);
   static void evaluate(Evaluation& node);
@@ -68,6 +68,7 @@ struct Transpose {
 
 struct Concat {
   static constexpr std::string_view kType = "Concat";
+  static constexpr Traits kTraits = {.required_inputs = Traits::kAll};
 
   int64_t axis = 0;
 
@@ -101,7 +102,7 @@ struct AxisRange {
 /// Inputs: data, starts, ends, optional axes, optional steps.
 struct Slice {
   static constexpr std::string_view kType = "Slice";
-  static constexpr Traits kTraits = {.shape_inputs = {1, 2, 3, 4}};
+  static constexpr Traits kTraits = {.required_inputs = 3, .shape_inputs = {1, 2, 3, 4}};
 
   /// One for each axis of the data.
   static std::vector<AxisRange> ranges(const Inference& node);
@@ -114,7 +115,7 @@ struct Slice {
 /// Inputs: data, a shape to broadcast it with.
 struct Expand {
   static constexpr std::string_view kType = "Expand";
-  static constexpr Traits kTraits = {.shape_inputs = {1}};
+  static constexpr Traits kTraits = {.required_inputs = 2, .shape_inputs = {1}};
 
   static void infer_shapes(Inference& node);
   static void evaluate(Evaluation& node);
@@ -124,7 +125,7 @@ struct Expand {
 /// Inputs: data, repeats.
 struct Tile {
   static constexpr std::string_view kType = "Tile";
-  static constexpr Traits kTraits = {.shape_inputs = {1}};
+  static constexpr Traits kTraits = {.required_inputs = 2, .shape_inputs = {1}};
 
   static void infer_shapes(Inference& node);
   static void evaluate(Evaluation& node);
@@ -136,7 +137,7 @@ enum class PadMode : uint8_t { kConstant, kReflect, kEdge, kWrap };
 /// Inputs: data, pads (all beginnings, then all ends; negative ones crop), optional value, optional axes.
 struct Pad {
   static constexpr std::string_view kType = "Pad";
-  static constexpr Traits kTraits = {.shape_inputs = {1, 3}};
+  static constexpr Traits kTraits = {.required_inputs = 2, .shape_inputs = {1, 3}};
 
   PadMode mode = PadMode::kConstant;
 
@@ -155,7 +156,7 @@ struct Pad {
 /// Crops, or pads with zeros, evenly on both sides. Inputs: data, the sizes of `axes`.
 struct CenterCropPad {
   static constexpr std::string_view kType = "CenterCropPad";
-  static constexpr Traits kTraits = {.shape_inputs = {1}};
+  static constexpr Traits kTraits = {.required_inputs = 2, .shape_inputs = {1}};
 
   std::vector<int64_t> axes;  ///< Empty for all.
 

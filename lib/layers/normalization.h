@@ -43,6 +43,7 @@ struct RMSNormalization {
 /// Standardises each group of channels of each sample of x [N, C, ...], then applies scale and bias.
 struct GroupNormalization {
   static constexpr std::string_view kType = "GroupNormalization";
+  static constexpr Traits kTraits = {.required_inputs = 3};
   /// Scale and bias are vectors with one number for each channel or, as in opset 18, for each group.
   enum Input : uint8_t { kX, kScale, kBias };
   /// The number of groups that makes it an InstanceNormalization.

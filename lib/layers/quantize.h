@@ -15,6 +15,7 @@ struct Granularity {
 /// saturate(round(x / scale) + zero_point), to any integer or small float type.
 struct QuantizeLinear {
   static constexpr std::string_view kType = "QuantizeLinear";
+  static constexpr Traits kTraits = {.required_inputs = 2};
   /// The zero point is optional.
   enum Input : uint8_t { kX, kScale, kZeroPoint };
 
@@ -32,6 +33,7 @@ struct QuantizeLinear {
 /// (x - zero_point) * scale.
 struct DequantizeLinear {
   static constexpr std::string_view kType = "DequantizeLinear";
+  static constexpr Traits kTraits = {.required_inputs = 2};
   /// The zero point is optional.
   enum Input : uint8_t { kX, kScale, kZeroPoint };
 

@@ -40,6 +40,7 @@ struct GateFunction {
 /// are zero past the end of a sequence, so an empty sequence ends in a zero state.
 struct Recurrent {
   static constexpr std::string_view kType = "Recurrent";
+  static constexpr Traits kTraits = {.required_inputs = 3};
   /// All after R are optional, and the last two only an LSTM's.
   enum Input : uint8_t { kX, kW, kR, kBias, kLengths, kInitialHidden, kInitialCell, kPeepholes };
   enum class Cell : uint8_t { kRnn, kGru, kLstm };

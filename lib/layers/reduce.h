@@ -62,7 +62,7 @@ enum class CumulativeOp : uint8_t { kSum, kProd, kLogSumExp };
 /// Running results along an axis. Inputs: data, axis.
 struct Cumulative {
   static constexpr std::string_view kType = "Cumulative";
-  static constexpr Traits kTraits = {.shape_inputs = {1}};
+  static constexpr Traits kTraits = {.required_inputs = 2, .shape_inputs = {1}};
 
   CumulativeOp op = CumulativeOp::kSum;
   bool exclusive = false;

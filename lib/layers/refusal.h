@@ -11,7 +11,7 @@ namespace infer {
 struct Refusal {
   static constexpr std::string_view kType = "Refusal";
   // Keeps constant folding away, and planners from asking for shapes.
-  static constexpr Traits kTraits = {.data_dependent_shape = true, .random = true};
+  static constexpr Traits kTraits = {.required_inputs = 0, .data_dependent_shape = true, .random = true};
 
   std::string stands_for;
   std::string reason;

@@ -8,6 +8,7 @@ namespace infer {
 /// [B, S, H * D].
 struct RotaryEmbedding {
   static constexpr std::string_view kType = "RotaryEmbedding";
+  static constexpr Traits kTraits = {.required_inputs = 3};
   /// Without positions, cos and sin broadcast to [B, S, R / 2]. With them they are tables [M, R / 2]. Positions are
   /// int64: [B or 1, S], or only the first of each sequence, as [B or 1] or [B or 1, 1].
   enum Input : uint8_t { kX, kCos, kSin, kPositions };

@@ -9,6 +9,7 @@ namespace infer {
 /// Inputs: x, and a grid [N, ..., rank] of coordinates from -1 to 1, that of the innermost axis first.
 struct GridSample {
   static constexpr std::string_view kType = "GridSample";
+  static constexpr Traits kTraits = {.required_inputs = 2};
   enum class Mode : uint8_t { kLinear, kNearest, kCubic };
   enum class Padding : uint8_t { kZeros, kBorder, kReflection };
 
@@ -25,7 +26,7 @@ struct GridSample {
 /// GridSample's grid for affine maps. Inputs: theta [N, rank, rank + 1], the image's shape.
 struct AffineGrid {
   static constexpr std::string_view kType = "AffineGrid";
-  static constexpr Traits kTraits = {.shape_inputs = {1}};
+  static constexpr Traits kTraits = {.required_inputs = 2, .shape_inputs = {1}};
 
   bool align_corners = false;
 
@@ -37,6 +38,7 @@ struct AffineGrid {
 /// A convolution whose taps are moved by offsets, read by linear interpolation, and weighted by a mask.
 struct DeformConv {
   static constexpr std::string_view kType = "DeformConv";
+  static constexpr Traits kTraits = {.required_inputs = 3};
   /// Bias and mask are optional.
   enum Input : uint8_t { kX, kWeights, kOffsets, kBias, kMask };
 

@@ -21,6 +21,7 @@ struct ScaleShift {
 /// epilogue((x - mean) / sqrt(variance + epsilon) * scale + bias), along axis 1. A vector is a batch of one channel.
 struct BatchNormalization {
   static constexpr std::string_view kType = "BatchNormalization";
+  static constexpr Traits kTraits = {.required_inputs = 5};
   enum Input : uint8_t { kX, kScale, kBias, kMean, kVariance };
 
   float epsilon = 1e-5F;
@@ -38,6 +39,7 @@ struct BatchNormalization {
 /// What BatchNormalization computes in training mode, from x and the running mean and variance.
 struct BatchStatistics {
   static constexpr std::string_view kType = "BatchStatistics";
+  static constexpr Traits kTraits = {.required_inputs = 3};
   enum Output : uint8_t { kRunningMean, kRunningVariance, kMean, kVariance, kOutputCount };
 
   float momentum = 0.9F;

@@ -24,6 +24,7 @@ struct Probit {
 /// The squared distance from each row of one matrix to each row of another.
 struct SquaredDistances {
   static constexpr std::string_view kType = "SquaredDistances";
+  static constexpr Traits kTraits = {.required_inputs = 2};
 
   static void infer_shapes(Inference& node);
   static void evaluate(Evaluation& node);

@@ -6,15 +6,17 @@
 namespace infer {
 
 /// No shape is known of what a sequence or an optional holds.
+template <size_t kRequiredInputs>
 struct ContainerLayer {
-  static constexpr Traits kTraits = {.data_dependent_shape = true, .accepts_unknown_rank = true};
+  static constexpr Traits kTraits = {
+      .required_inputs = kRequiredInputs, .data_dependent_shape = true, .accepts_unknown_rank = true};
 
   static void infer_shapes(Inference& /*node*/) {}
   static double operations(const Inference&) { return 0; }
 };
 
 /// Inputs: any number of tensors.
-struct SequenceConstruct : ContainerLayer {
+struct SequenceConstruct : ContainerLayer<Traits::kAll> {
   static constexpr std::string_view kType = "SequenceConstruct";
 
   DType dtype = DType::kFloat32;
@@ -24,7 +26,7 @@ struct SequenceConstruct : ContainerLayer {
 };
 
 /// Inputs: sequence, tensor, optional position (the end without).
-struct SequenceInsert : ContainerLayer {
+struct SequenceInsert : ContainerLayer<2> {
   static constexpr std::string_view kType = "SequenceInsert";
 
   static void infer_types(Inference& node);
@@ -32,7 +34,7 @@ struct SequenceInsert : ContainerLayer {
 };
 
 /// Inputs: sequence, optional position (the last without).
-struct SequenceErase : ContainerLayer {
+struct SequenceErase : ContainerLayer<1> {
   static constexpr std::string_view kType = "SequenceErase";
 
   static void infer_types(Inference& node);
@@ -40,14 +42,14 @@ struct SequenceErase : ContainerLayer {
 };
 
 /// Inputs: sequence, position.
-struct SequenceAt : ContainerLayer {
+struct SequenceAt : ContainerLayer<2> {
   static constexpr std::string_view kType = "SequenceAt";
 
   static void infer_types(Inference& node);
   static void evaluate(Evaluation& node);
 };
 
-struct SequenceLength : ContainerLayer {
+struct SequenceLength : ContainerLayer<1> {
   static constexpr std::string_view kType = "SequenceLength";
 
   static void infer_types(Inference& node);
@@ -56,7 +58,7 @@ struct SequenceLength : ContainerLayer {
 };
 
 /// Inputs: data, and optionally a list of the parts' sizes, or one size for all but a shorter last part.
-struct SplitToSequence : ContainerLayer {
+struct SplitToSequence : ContainerLayer<1> {
   static constexpr std::string_view kType = "SplitToSequence";
 
   int64_t axis = 0;
@@ -67,7 +69,7 @@ struct SplitToSequence : ContainerLayer {
   void describe(Params& params) const;
 };
 
-struct ConcatFromSequence : ContainerLayer {
+struct ConcatFromSequence : ContainerLayer<1> {
   static constexpr std::string_view kType = "ConcatFromSequence";
 
   int64_t axis = 0;
@@ -79,7 +81,7 @@ struct ConcatFromSequence : ContainerLayer {
 };
 
 /// An optional that holds its input, or nothing without one.
-struct Optional : ContainerLayer {
+struct Optional : ContainerLayer<0> {
   static constexpr std::string_view kType = "Optional";
 
   ValueType item;
@@ -89,7 +91,7 @@ struct Optional : ContainerLayer {
 };
 
 /// True of any value but an empty optional; false of an omitted input.
-struct OptionalHasElement : ContainerLayer {
+struct OptionalHasElement : ContainerLayer<0> {
   static constexpr std::string_view kType = "OptionalHasElement";
 
   static void infer_types(Inference& node) { node.set_dtype(0, DType::kBool); }
@@ -98,7 +100,7 @@ struct OptionalHasElement : ContainerLayer {
 };
 
 /// Passes on a value that is no optional.
-struct OptionalGetElement : ContainerLayer {
+struct OptionalGetElement : ContainerLayer<1> {
   static constexpr std::string_view kType = "OptionalGetElement";
 
   static void infer_types(Inference& node);

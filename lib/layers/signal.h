@@ -26,7 +26,7 @@ struct Stft {
   static constexpr std::string_view kType = "STFT";
   /// The window and the frame length are optional.
   enum Input : uint8_t { kSignal, kFrameStep, kWindow, kFrameLength };
-  static constexpr Traits kTraits = {.shape_inputs = {kFrameStep, kFrameLength}};
+  static constexpr Traits kTraits = {.required_inputs = 2, .shape_inputs = {kFrameStep, kFrameLength}};
 
   bool onesided = true;
 
@@ -55,7 +55,7 @@ struct CosineWindow {
 struct MelWeightMatrix {
   static constexpr std::string_view kType = "MelWeightMatrix";
   enum Input : uint8_t { kMelBins, kDftLength, kSampleRate, kLowerEdge, kUpperEdge };
-  static constexpr Traits kTraits = {.shape_inputs = {kMelBins, kDftLength}};
+  static constexpr Traits kTraits = {.required_inputs = 5, .shape_inputs = {kMelBins, kDftLength}};
 
   DType dtype = DType::kFloat32;
 

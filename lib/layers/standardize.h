@@ -9,6 +9,7 @@ namespace infer {
 /// vectors offset and scale, which have one value or one for each position on the last axis.
 struct Standardize {
   static constexpr std::string_view kType = "Standardize";
+  static constexpr Traits kTraits = {.required_inputs = 3};
 
   static void infer_shapes(Inference& node);
   static void evaluate(Evaluation& node);

@@ -25,6 +25,7 @@ std::shared_ptr<const re2::RE2> compile_pattern(const std::string& pattern, bool
 /// Inputs: two tensors that broadcast.
 struct StringConcat {
   static constexpr std::string_view kType = "StringConcat";
+  static constexpr Traits kTraits = {.required_inputs = 2};
 
   static void infer_shapes(Inference& node);
   static void evaluate(Evaluation& node);

@@ -9,7 +9,7 @@ namespace infer {
 /// Zeros, but for the maxima at their places. Inputs: the maxima, MaxPool's indices, optionally the result's shape.
 struct MaxUnpool {
   static constexpr std::string_view kType = "MaxUnpool";
-  static constexpr Traits kTraits = {.shape_inputs = {2}};
+  static constexpr Traits kTraits = {.required_inputs = 2, .shape_inputs = {2}};
 
   Window window;
 
@@ -22,7 +22,7 @@ struct MaxUnpool {
 /// Adds up overlapping blocks. Inputs: columns [N, C * block size, blocks], the image's sizes, a block's sizes.
 struct Col2Im {
   static constexpr std::string_view kType = "Col2Im";
-  static constexpr Traits kTraits = {.shape_inputs = {1, 2}};
+  static constexpr Traits kTraits = {.required_inputs = 3, .shape_inputs = {1, 2}};
 
   Window window;
 

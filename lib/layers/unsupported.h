@@ -10,7 +10,7 @@ namespace infer {
 struct Unsupported {
   static constexpr std::string_view kType = "Unsupported";
   // Keeps constant folding away.
-  static constexpr Traits kTraits = {.random = true};
+  static constexpr Traits kTraits = {.required_inputs = 0, .random = true};
 
   std::string op_type;  ///< With its domain, unless that is ai.onnx.
   std::string reason;

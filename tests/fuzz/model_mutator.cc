@@ -202,8 +202,10 @@ class Mutator {
   void change(GraphProto& graph) {
     if (one_in(12) && graph.input_size() > 0) {
       if (one_in(2)) return rearrange(*graph.mutable_input());
-      auto& sizes = *any(*graph.mutable_input()).mutable_type()->mutable_tensor_type()->mutable_shape()->mutable_dim();
-      for (auto& size : sizes) size.set_dim_value(one_in(2) ? kUnknown : size.dim_value());
+      auto& type = *any(*graph.mutable_input()).mutable_type()->mutable_tensor_type();
+      if (one_in(3)) return type.clear_shape();
+      for (auto& size : *type.mutable_shape()->mutable_dim())
+        size.set_dim_value(one_in(2) ? kUnknown : size.dim_value());
     } else if (one_in(2) && graph.initializer_size() > 0) {
       one_in(3) ? change_together(graph) : change(any(*graph.mutable_initializer()));
     } else if (graph.node_size() > 0) {

@@ -134,6 +134,25 @@ TEST_CASE("a malformed graph is refused") {
   CHECK_REFUSED(load(with_x().node("y = Relu x").model("y", 999)), "opset 999");
 }
 
+TEST_CASE("a required input may not be omitted, though no shape rule gets to read it") {
+  const auto without_rank = [](const std::string& node, const std::vector<Setting>& attributes = {}) {
+    Draft draft = Draft().input("x").node(node, attributes);
+    draft.proto.mutable_input(0)->mutable_type()->mutable_tensor_type()->clear_shape();
+    return draft.model();
+  };
+  CHECK_REFUSED(load(without_rank("y = Mod x _", {{"fmod", 1}})), "input 1 is required");
+  CHECK_REFUSED(load(without_rank("y = Conv x")), "input 1 is required");
+  CHECK_REFUSED(load(without_rank("y = Concat x x _ x", {{"axis", 0}})), "input 2 is required");
+  CHECK_REFUSED(load(without_rank("y = BatchNormalization x x x _ x")), "input 3 is required");
+  CHECK_NOTHROW(load(without_rank("y = Clip x _ x")));
+
+  const Draft unscaled = Draft()
+                             .input("x", DType::kFloat32, {1, 16})
+                             .input("w", DType::kUint8, {1, 1, 8})
+                             .node("y = com.microsoft.MatMulNBits x w _", {{"K", 16}, {"N", 1}, {"block_size", 16}});
+  CHECK_REFUSED(load(unscaled.model()), "input 2 is required");
+}
+
 TEST_CASE("all unsupported operators are listed, whatever follows them") {
   const Model model = load(Draft()
                                .input("x")
