@@ -126,7 +126,7 @@ TEST_CASE("the tensors inside a result share nothing with an input, a weight or 
   GraphBuilder g;
   const ValueId x = g.input({3});
   const ValueId sequence = g.add(SequenceConstruct{}, {x, x, g.constant({3})});
-  g.output(g.add(Optional{{DType::kFloat32, ValueKind::kSequence}}, {sequence}));
+  g.output(g.add(Optional{.item = {DType::kFloat32, ValueKind::kSequence}}, {sequence}));
   for (const char* backend : {"ref", "cpu"}) {
     const Session session(model_of(g.graph), {.backend = backend});
     const std::vector<Value> outputs = session.run(g.inputs);
