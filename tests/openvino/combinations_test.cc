@@ -6,10 +6,12 @@
 #include "layers/attention.h"
 #include "layers/conv.h"
 #include "layers/elementwise.h"
+#include "layers/gemm.h"
 #include "layers/interpreter.h"
 #include "layers/movement.h"
 #include "layers/normalization.h"
 #include "layers/pool.h"
+#include "layers/softmax.h"
 #include "tests/support/quantized.h"
 #include "tests/support/random_graph.h"
 
@@ -132,6 +134,70 @@ TEST_CASE("a convolution of levels in which each channel gives several") {
   g.output(g.add(Conv{}, {g.round_trip(y, kUnsigned), g.weights({4, 8, 1}, 0)}));
   check_on_ov(g, {.relative = 0.02});
   check_with_open_sizes(g, {.relative = 0.02});
+}
+
+TEST_CASE("a convolution of levels whose groups have odd numbers of channels") {
+  QdqBuilder g;
+  const ValueId x = g.round_trip(g.input({2, 6, 8, 9}), kUnsigned);
+  g.output(g.add(Conv{{.pads = {1, 1, 1, 1}}, 2}, {x, g.weights({66, 3, 3, 3}, 0, 0)}));
+  check_on_ov(g, {.relative = 0.02});
+}
+
+TEST_CASE("a convolution of levels without a bias has two readers") {
+  QdqBuilder g;
+  const ValueId y = g.add(Conv{}, {g.round_trip(g.input({2, 4, 5, 5}), kUnsigned), g.weights({8, 4, 3, 3}, 0, 0)});
+  g.output(g.add(Binary{BinaryOp::kMul}, {y, y}));
+  check_with_open_sizes(g, {.relative = 0.02});
+}
+
+TEST_CASE("a strided 1x1 convolution of padded levels before a Transpose") {
+  QdqBuilder g;
+  const ValueId x =
+      g.add(Pad{}, {g.round_trip(g.input({2, 5, 4, 3}), kUnsigned), g.integers({0, 0, 2, 2, 0, 0, 2, 1})});
+  g.output(x);
+  g.output(g.add(Transpose{{0, 2, 3, 1}}, {g.add(Conv{{.strides = {2, 2}}}, {x, g.weights({8, 5, 1, 1}, 0, 0)})}));
+  check_on_ov(g, {.relative = 0.02});
+}
+
+TEST_CASE("a convolution's result broadcasts what it is subtracted from") {
+  GraphBuilder g;
+  const ValueId y = g.add(Conv{}, {g.input({2, 17, 16}), g.constant({17, 17, 4}), g.constant({17})});
+  g.output(relu(g, g.add(Binary{BinaryOp::kSub}, {g.input({1, 17, 13}), y})));
+  check_with_open_sizes(g, {});
+}
+
+TEST_CASE("a shift across the rows of a product whose sizes are open") {
+  GraphBuilder g;
+  const ValueId x = g.input({2, 8, 2, 11});
+  g.graph.values[x].fact.shape->at(1) = kUnknown;
+  g.output(g.add(Binary{BinaryOp::kAdd}, {g.constant({8, 1, 1}), g.add(MatMul{}, {x, g.constant({11, 8})})}));
+  check_with_open_sizes(g, {});
+}
+
+TEST_CASE("a chain of products of a few rows of levels") {
+  QdqBuilder g;
+  const ValueId y = g.add(MatMul{}, {g.round_trip(g.input({2, 16}), kUnsigned), g.weights({16, 8}, 1, 0)});
+  const ValueId shares = g.add(Softmax{}, {g.round_trip(y, {0.004F, 151})});
+  g.output(g.add(MatMul{}, {g.round_trip(shares, {0.004F, 0}), g.weights({8, 8}, 1, 0)}));
+  check_on_ov(g, {.relative = 0.02});
+  check_with_open_sizes(g, {.relative = 0.02});
+}
+
+TEST_CASE("a shift before a rounding leaves its input as it is") {
+  QdqBuilder g;
+  const ValueId y = g.add(MatMul{}, {g.input({2, 16}), g.constant({16, 16})});
+  g.output(y);
+  g.output(g.round_trip(g.add(Binary{BinaryOp::kAdd}, {y, g.constant({16})}), kUnsigned));
+  check_with_open_sizes(g, kWithinAStep);
+}
+
+TEST_CASE("factors are not moved through a Pad or a MaxPool") {
+  QdqBuilder g;
+  const ValueId x = g.add(Binary{BinaryOp::kMul}, {g.input({2, 4, 11, 10}), g.constant({1, 4, 1, 1})});
+  g.output(g.round_trip(g.add(Pad{}, {x, g.integers({0, 0, 2, 0, 0, 0, 0, 1})}), {0.005F, 154}));
+  const ValueId y = g.add(MatMul{}, {g.round_trip(g.input({2, 4, 4}), kUnsigned), g.weights({4, 8}, 1, 0)});
+  g.output(g.add(Pool{.op = Pool::Op::kMax, .window = {.kernel = {2}}}, {y}));
+  check_with_open_sizes(g, kWithinAStep);
 }
 
 TEST_CASE("a shift for each channel before a rounding") {

@@ -22,9 +22,10 @@ struct QdqBuilder : GraphBuilder {
   ValueId real_input(const Shape& shape, const Quantization& q) { return dequantize(input(shape, q.dtype), q); }
   ValueId scales(const Shape& shape) { return constant(random(shape, DType::kFloat32, 0.001, 0.003)); }
   /// Dequantised, with a scale and a zero point for each index of `axis`.
-  ValueId weights(const Shape& shape, int axis) {
-    return add(DequantizeLinear{{axis}}, {constant(shape, DType::kInt8), scales({shape[axis]}),
-                                          constant(random({shape[axis]}, DType::kInt8, -5, 5))});
+  ValueId weights(const Shape& shape, int axis, int largest_zero_point = 5) {
+    return add(DequantizeLinear{{axis}},
+               {constant(shape, DType::kInt8), scales({shape[axis]}),
+                constant(random({shape[axis]}, DType::kInt8, -largest_zero_point, largest_zero_point))});
   }
 };
 

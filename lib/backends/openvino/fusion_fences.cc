@@ -13,6 +13,7 @@
 #include <openvino/op/reshape.hpp>
 #include <openvino/op/softmax.hpp>
 #include <openvino/op/subtract.hpp>
+#include <openvino/op/transpose.hpp>
 #include <openvino/op/util/arithmetic_reductions_keep_dims.hpp>
 #include <openvino/op/util/convolution_base.hpp>
 #include <optional>
@@ -64,6 +65,19 @@ bool mistakes_channels(const ov::Node& operation) {
 
 void fence(ov::Model& model, const Wire& wire) { model.add_results({std::make_shared<op::v0::Result>(wire)}); }
 
+/// For where an output would not do, being one more reader.
+void separate(const ov::Input<ov::Node>& reader) {
+  reader.replace_source_output(as_plain_floats(reader.get_source_output()));
+}
+
+bool is_shift(const ov::Node& operation) {
+  return ov::is_type<op::v1::Add>(&operation) || ov::is_type<op::v1::Subtract>(&operation);
+}
+
+bool is_factor(const ov::Node& operation) {
+  return ov::is_type<op::v1::Multiply>(&operation) || ov::is_type<op::v1::Divide>(&operation);
+}
+
 /// OpenVINO merges a per-channel operation into the matrix product or reduction before it as if the channels were
 /// the last axis.
 void fence_channels(ov::Model& model, const Marked& is_constant) {
@@ -78,7 +92,7 @@ void fence_channels(ov::Model& model, const Marked& is_constant) {
     const auto host = std::ranges::find_if(inputs, std::cref(is_merged));
     if (mistakes_channels(*operation)) {
       is_merged.add(*operation);
-    } else if (host != inputs.end() && host->get_partial_shape() == operation->get_output_partial_shape(0)) {
+    } else if (host != inputs.end() && host->get_partial_shape().compatible(operation->get_output_partial_shape(0))) {
       if (std::ranges::any_of(inputs, is_across)) {
         fence(model, *host);
       } else if (variables == 1) {
@@ -96,8 +110,7 @@ struct Scaling {
 
 /// Nothing unless the operation multiplies or divides a variable by a constant.
 std::optional<Scaling> as_scaling(const ov::Node& operation, const Marked& is_constant) {
-  const bool scales = ov::is_type<op::v1::Multiply>(&operation) || ov::is_type<op::v1::Divide>(&operation);
-  if (!scales || count_variable_inputs(operation, is_constant) != 1) return std::nullopt;
+  if (!is_factor(operation) || count_variable_inputs(operation, is_constant) != 1) return std::nullopt;
   const size_t factor = is_constant(operation.input_value(0)) ? 0 : 1;
   const Wire x = operation.input_value(1 - factor);
   return Scaling{x, operation.input_value(factor), x.get_partial_shape() != operation.get_output_partial_shape(0)};
@@ -149,6 +162,41 @@ void fence_convolution_inputs(ov::Model& model, const Marked& is_constant) {
   }
 }
 
+bool samples_pixels(const Convolution& convolution) {
+  const ov::Strides& strides = convolution.get_strides();
+  const ov::PartialShape& weights = convolution.get_input_partial_shape(1);
+  return std::ranges::any_of(strides, [](size_t stride) { return stride > 1; }) &&
+         std::all_of(weights.end() - std::ssize(strides), weights.end(), [](const auto& size) { return size == 1; });
+}
+
+/// Before a Transpose, OpenVINO makes a matrix product of a 1x1 convolution and forgets its strides. With open sizes,
+/// it writes a convolution's result over the other term of a sum even if that is smaller.
+void fence_convolution_results(const ov::Model& model, const Marked& is_constant) {
+  Marked is_convolved;
+  Marked is_sampled;
+  for (const std::shared_ptr<ov::Node>& operation : model.get_ordered_ops()) {
+    if (const auto* convolution = ov::as_type<Convolution>(operation.get())) {
+      is_convolved.add(*operation);
+      if (samples_pixels(*convolution)) is_sampled.add(*operation);
+      continue;
+    }
+    for (const ov::Input<ov::Node>& input : operation->inputs()) {
+      const Wire x = input.get_source_output();
+      if (!is_convolved(x)) continue;
+      if (ov::is_type<op::v1::Transpose>(operation)) {
+        if (is_sampled(x)) separate(input);
+      } else if (count_variable_inputs(*operation, is_constant) > 1) {
+        const bool may_broadcast = is_shift(*operation) && x.get_partial_shape().is_dynamic() &&
+                                   operation->get_input_partial_shape(0) != operation->get_input_partial_shape(1);
+        if (may_broadcast) separate(input);
+      } else if (is_shift(*operation) || is_factor(*operation)) {
+        is_convolved.add(*operation);
+        if (is_sampled(x)) is_sampled.add(*operation);
+      }
+    }
+  }
+}
+
 /// With AVX-512, OpenVINO generates one kernel for a chain of integer products of a few rows, and that can be wrong.
 void fence_short_products(ov::Model& model) {
   constexpr int64_t kMostRows = 8;
@@ -158,29 +206,42 @@ void fence_short_products(ov::Model& model) {
     after_levels |= ov::is_type<op::v0::FakeQuantize>(operation);
     if (!after_levels || !ov::is_type<op::v0::MatMul>(operation)) continue;
     const ov::PartialShape& shape = operation->get_output_partial_shape(0);
-    if (shape.is_dynamic() || shape.size() != 2 || shape[0].get_length() > kMostRows) continue;
+    if (shape.rank() != 2 || shape[0].get_min_length() > kMostRows) continue;
     if (std::exchange(after_product, true)) fence(model, operation->input_value(0));
   }
 }
 
 /// Whether it adds or subtracts a constant for each channel, which no product will take for its bias.
 bool is_lone_shift(const ov::Node& operation, const Marked& is_constant) {
-  const bool shifts = ov::is_type<op::v1::Add>(&operation) || ov::is_type<op::v1::Subtract>(&operation);
-  if (!shifts || count_variable_inputs(operation, is_constant) != 1) return false;
+  if (!is_shift(operation) || count_variable_inputs(operation, is_constant) != 1) return false;
   const size_t shift = is_constant(operation.input_value(0)) ? 0 : 1;
   const Wire x = operation.input_value(1 - shift);
   const bool is_bias = ov::is_type<Convolution>(x.get_node()) && x.get_target_inputs().size() == 1;
   return !is_bias && crosses_columns(operation.get_input_partial_shape(shift));
 }
 
-/// OpenVINO moves such a shift into the rounding after it, whose kernel may then give every channel the first one's.
+/// Whether it ends a chain of constant factors and shifts, not all scalars, that starts at a value with other readers.
+bool is_affine_branch(const ov::Node* operation, const Marked& is_constant) {
+  bool by_channel = false;
+  while ((is_shift(*operation) || is_factor(*operation)) && count_variable_inputs(*operation, is_constant) == 1) {
+    const size_t variable = is_constant(operation->input_value(0)) ? 1 : 0;
+    const ov::PartialShape& constant = operation->get_input_partial_shape(1 - variable);
+    by_channel |= std::ranges::any_of(constant, [](const ov::Dimension& size) { return size != 1; });
+    const Wire x = operation->input_value(variable);
+    if (x.get_target_inputs().size() > 1) return by_channel;
+    operation = x.get_node();
+  }
+  return false;
+}
+
+/// OpenVINO moves either into the rounding after it. That may then give every channel the first one's shift, or
+/// overwrite what others read.
 void fence_shifted_roundings(const ov::Model& model, const Marked& is_constant) {
   for (const std::shared_ptr<ov::Node>& operation : model.get_ordered_ops()) {
     if (!ov::is_type<op::v0::FakeQuantize>(operation)) continue;
-    const Wire x = operation->input_value(0);
-    const ov::Node* source = x.get_node();
+    const ov::Node* source = operation->get_input_node_ptr(0);
     if (ov::is_type<op::v0::Relu>(source)) source = source->get_input_node_ptr(0);
-    if (is_lone_shift(*source, is_constant)) operation->input(0).replace_source_output(as_plain_floats(x));
+    if (is_lone_shift(*source, is_constant) || is_affine_branch(source, is_constant)) separate(operation->input(0));
   }
 }
 
@@ -191,6 +252,7 @@ void add_fusion_fences(ov::Model& model) {
   fence_channels(model, is_constant);
   fence_widening_factors(model, is_constant);
   fence_convolution_inputs(model, is_constant);
+  fence_convolution_results(model, is_constant);
   fence_short_products(model);
   fence_shifted_roundings(model, is_constant);  // Last, since a fence is one more reader.
 }

@@ -47,8 +47,10 @@ struct Step {
   /// What the levels of an 8-bit input stand for.
   Wire real(size_t index, const Quantization& quantization) const { return inputs[index].under(quantization); }
   /// For an operation that OpenVINO would swap with a factor before it: among levels, it takes any such factor for a
-  /// dequantisation.
-  Wire unscalable(const Wire& x) const { return among_levels ? as_plain_floats(x) : x; }
+  /// dequantisation. Levels that are only moved keep theirs.
+  Wire unscalable(const Wire& x) const {
+    return among_levels && !meaning && x.get_element_type().is_real() ? as_plain_floats(x) : x;
+  }
   int rank(size_t index) const { return facts.rank(index); }
 
   /// These throw NeedsSizes.

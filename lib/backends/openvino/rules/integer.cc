@@ -139,17 +139,24 @@ void finish_product(Step& step, const IntegerProduct& product, Wire y, int axis)
   set_result(step, result);
 }
 
+bool gives_bare_sums(const Step& step, const IntegerProduct& product) {
+  return product.result == DType::kFloat32 && product.activation.is_none() &&
+         !step.has_input(IntegerProduct::kResidual) &&
+         std::ranges::all_of(product.bias, [](float bias) { return bias == 0; });
+}
+
 void conv(const ConvInt8& layer, Step& step) {
   const Shape& shape = step.sizes(IntegerProduct::kWeights);
-  const bool by_channel = layer.group > 1 && shape[1] == 1;
   // Depthwise kernels widen first.
-  const bool depthwise = by_channel && shape[0] == layer.group;
+  const bool depthwise = layer.group > 1 && shape[1] == 1 && shape[0] == layer.group;
   const Wire weights = real_weights(step, layer.product, 0, depthwise ? kAnyWeights : weight_bound(step.target));
   Wire x = real_input(step, layer.product);
-  // With AVX-512, OpenVINO's integer kernels can be wrong where each channel gives several.
-  if ((by_channel && !depthwise) || is_cramped(layer.window, step.facts.shape(0), shape)) x = as_plain_floats(x);
+  // With AVX-512, OpenVINO's integer kernels can be wrong unless a group's channels come in fours.
+  const bool odd_groups = layer.group > 1 && !depthwise && (shape[1] % 4 != 0 || shape[0] / layer.group % 4 != 0);
+  if (odd_groups || is_cramped(layer.window, step.facts.shape(0), shape)) x = as_plain_floats(x);
   const Wire y = convolve(step, x, weights, layer.window, layer.group);
-  finish_product(step, layer.product, y, 1);
+  // OpenVINO gives each reader of bare sums a factor of its own, and then merges one of those into the kernel.
+  finish_product(step, layer.product, gives_bare_sums(step, layer.product) ? as_plain_floats(y) : y, 1);
 }
 
 /// For each output channel, the sum of its real weights.

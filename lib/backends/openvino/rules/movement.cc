@@ -120,7 +120,7 @@ Wire pad_with_constant(const Step& step, Dims pads) {
     starts.push_back(before.back() - pads[axis]);
     stops.push_back(pads[rank + axis] < 0 ? pads[rank + axis] : kEnd);
   }
-  const Wire x = step.input(0);
+  const Wire x = step.unscalable(step.input(0));
   const bool has_value = step.has_input(2) && element_count(step.sizes(2)) == 1;
   const Wire value = has_value ? reshape(step.input(2), {})
                                : convert(scalar(step.meaning ? step.meaning->dequantize(0) : 0), x.get_element_type());
@@ -134,7 +134,7 @@ void pad(const Pad& layer, Step& step) {
   if (layer.mode == PadMode::kConstant) return step.set_output(pad_with_constant(step, pads));
   const int rank = step.rank(0);
   const Shape& sizes = step.sizes(0);
-  Wire x = step.input(0);
+  Wire x = step.unscalable(step.input(0));
   bool is_plain = layer.mode != PadMode::kWrap;
   for (int at = 0; at < 2 * rank; ++at) is_plain &= pads[at] >= 0 && pads[at] < sizes[at % rank];
   if (is_plain) {

@@ -149,10 +149,7 @@ std::vector<float> divisor_corrections(const Pool& layer, const AxisWindow& axis
   return corrections;
 }
 
-void pool_layer(const Pool& layer, Step& step) {
-  const Wire x = step.input(0);
-  step.set_output(pool(step, layer.op == Pool::Op::kMax ? x : step.unscalable(x), layer));
-}
+void pool_layer(const Pool& layer, Step& step) { step.set_output(pool(step, step.unscalable(step.input(0)), layer)); }
 
 void softmax_layer(const Softmax& layer, Step& step) { step.set_output(softmax(step, step.input(0), layer)); }
 
