@@ -166,6 +166,28 @@ TEST_CASE("a convolution's result broadcasts what it is subtracted from") {
   check_with_open_sizes(g, {});
 }
 
+TEST_CASE("a sum after a convolution of one channel along one axis") {
+  GraphBuilder g;
+  g.output(
+      g.add(Binary{BinaryOp::kAdd}, {g.add(Conv{}, {g.input({2, 1, 9}), g.constant({3, 1, 3})}), g.input({2, 3, 7})}));
+  check_with_open_sizes(g, {});
+}
+
+TEST_CASE("a convolution of levels between a product and a sum") {
+  QdqBuilder g;
+  const ValueId x = g.round_trip(g.add(MatMul{}, {g.input({2, 8, 3, 11}), g.constant({11, 8})}), {0.04F, 140});
+  const ValueId y = g.add(Conv{{.pads = {1, 1, 1, 1}}, 8}, {x, g.weights({8, 1, 3, 3}, 0, 0)});
+  g.output(g.round_trip(g.add(Binary{BinaryOp::kAdd}, {y, x}), {0.05F, 93}));
+  check_with_open_sizes(g, kWithinAStep);
+}
+
+TEST_CASE("a shift that gives a product another axis") {
+  GraphBuilder g;
+  const ValueId y = g.add(MatMul{}, {g.input({2, 4}), g.constant({4, 17})});
+  g.output(g.add(Binary{BinaryOp::kAdd}, {y, g.constant({1, 1, 17})}));
+  check_with_open_sizes(g, {});
+}
+
 TEST_CASE("a shift across the rows of a product whose sizes are open") {
   GraphBuilder g;
   const ValueId x = g.input({2, 8, 2, 11});

@@ -79,7 +79,7 @@ bool is_factor(const ov::Node& operation) {
 }
 
 /// OpenVINO merges a per-channel operation into the matrix product or reduction before it as if the channels were
-/// the last axis.
+/// the last axis, and drops the axes that such an operation adds.
 void fence_channels(ov::Model& model, const Marked& is_constant) {
   Marked is_merged;
   const auto is_across = [&](const Wire& wire) {
@@ -87,17 +87,21 @@ void fence_channels(ov::Model& model, const Marked& is_constant) {
   };
   for (const std::shared_ptr<ov::Node>& operation : model.get_ordered_ops()) {
     const int64_t variables = count_variable_inputs(*operation, is_constant);
-    if (variables == 0) continue;
-    const ov::OutputVector inputs = operation->input_values();
-    const auto host = std::ranges::find_if(inputs, std::cref(is_merged));
+    if (variables == 0 || ov::is_type<Convolution>(operation)) continue;
     if (mistakes_channels(*operation)) {
       is_merged.add(*operation);
-    } else if (host != inputs.end() && host->get_partial_shape().compatible(operation->get_output_partial_shape(0))) {
-      if (std::ranges::any_of(inputs, is_across)) {
-        fence(model, *host);
-      } else if (variables == 1) {
-        is_merged.add(*operation);
-      }
+      continue;
+    }
+    const ov::OutputVector inputs = operation->input_values();
+    const auto host = std::ranges::find_if(inputs, std::cref(is_merged));
+    if (host == inputs.end()) continue;
+    const ov::PartialShape& shape = operation->get_output_partial_shape(0);
+    const bool keeps_shape = host->get_partial_shape().compatible(shape);
+    const bool adds_axes = is_shift(*operation) && variables == 1 && host->get_partial_shape().rank() != shape.rank();
+    if (adds_axes || (keeps_shape && std::ranges::any_of(inputs, is_across))) {
+      fence(model, *host);
+    } else if (keeps_shape && variables == 1) {
+      is_merged.add(*operation);
     }
   }
 }
@@ -169,8 +173,16 @@ bool samples_pixels(const Convolution& convolution) {
          std::all_of(weights.end() - std::ssize(strides), weights.end(), [](const auto& size) { return size == 1; });
 }
 
-/// Before a Transpose, OpenVINO makes a matrix product of a 1x1 convolution and forgets its strides. With open sizes,
-/// it writes a convolution's result over the other term of a sum even if that is smaller.
+/// With open sizes, OpenVINO writes a convolution's result over the other term of a sum even if that is smaller, and
+/// can misread that term if there is only one spatial axis.
+bool is_unsafe_sum(const ov::Node& operation) {
+  const ov::PartialShape& shape = operation.get_output_partial_shape(0);
+  return is_shift(operation) && shape.is_dynamic() &&
+         (shape.rank() == 3 || operation.get_input_partial_shape(0) != operation.get_input_partial_shape(1));
+}
+
+/// Keeps a convolution from such a sum. And from a Transpose, before which OpenVINO makes a matrix product of a 1x1
+/// convolution and forgets its strides.
 void fence_convolution_results(const ov::Model& model, const Marked& is_constant) {
   Marked is_convolved;
   Marked is_sampled;
@@ -186,9 +198,7 @@ void fence_convolution_results(const ov::Model& model, const Marked& is_constant
       if (ov::is_type<op::v1::Transpose>(operation)) {
         if (is_sampled(x)) separate(input);
       } else if (count_variable_inputs(*operation, is_constant) > 1) {
-        const bool may_broadcast = is_shift(*operation) && x.get_partial_shape().is_dynamic() &&
-                                   operation->get_input_partial_shape(0) != operation->get_input_partial_shape(1);
-        if (may_broadcast) separate(input);
+        if (is_unsafe_sum(*operation)) separate(input);
       } else if (is_shift(*operation) || is_factor(*operation)) {
         is_convolved.add(*operation);
         if (is_sampled(x)) is_sampled.add(*operation);
