@@ -213,6 +213,22 @@ TEST_CASE("a shift before a rounding leaves its input as it is") {
   check_with_open_sizes(g, kWithinAStep);
 }
 
+TEST_CASE("a factor for each channel before a rounding") {
+  QdqBuilder g;
+  g.output(
+      g.round_trip(g.add(Binary{BinaryOp::kMul}, {g.input({2, 32, 10, 7}), g.constant({1, 32, 1, 1})}), kUnsigned));
+  check_with_open_sizes(g, kWithinAStep);
+}
+
+TEST_CASE("a chain of products of a few rows with a residual") {
+  GraphBuilder g;
+  const ValueId x = g.add(Binary{BinaryOp::kAdd}, {g.input({2, 4}), g.input({2, 4})});
+  const auto product = [&](ValueId rows) { return g.add(MatMul{}, {rows, g.constant({4, 4})}); };
+  const ValueId hidden = g.add(Binary{BinaryOp::kAdd}, {product(product(x)), g.constant({4})});
+  g.output(g.add(Binary{BinaryOp::kSub}, {x, product(hidden)}));
+  check_on_ov(g);
+}
+
 TEST_CASE("factors are not moved through a Pad or a MaxPool") {
   QdqBuilder g;
   const ValueId x = g.add(Binary{BinaryOp::kMul}, {g.input({2, 4, 11, 10}), g.constant({1, 4, 1, 1})});

@@ -207,51 +207,46 @@ void fence_convolution_results(const ov::Model& model, const Marked& is_constant
   }
 }
 
-/// With AVX-512, OpenVINO generates one kernel for a chain of integer products of a few rows, and that can be wrong.
+/// With AVX-512, OpenVINO generates one kernel for a chain of products of a few rows, which can be wrong or crash.
 void fence_short_products(ov::Model& model) {
   constexpr int64_t kMostRows = 8;
-  bool after_levels = false;
   bool after_product = false;
   for (const std::shared_ptr<ov::Node>& operation : model.get_ordered_ops()) {
-    after_levels |= ov::is_type<op::v0::FakeQuantize>(operation);
-    if (!after_levels || !ov::is_type<op::v0::MatMul>(operation)) continue;
+    if (!ov::is_type<op::v0::MatMul>(operation)) continue;
     const ov::PartialShape& shape = operation->get_output_partial_shape(0);
     if (shape.rank() != 2 || shape[0].get_min_length() > kMostRows) continue;
     if (std::exchange(after_product, true)) fence(model, operation->input_value(0));
   }
 }
 
-/// Whether it adds or subtracts a constant for each channel, which no product will take for its bias.
-bool is_lone_shift(const ov::Node& operation, const Marked& is_constant) {
-  if (!is_shift(operation) || count_variable_inputs(operation, is_constant) != 1) return false;
-  const size_t shift = is_constant(operation.input_value(0)) ? 0 : 1;
-  const Wire x = operation.input_value(1 - shift);
-  const bool is_bias = ov::is_type<Convolution>(x.get_node()) && x.get_target_inputs().size() == 1;
-  return !is_bias && crosses_columns(operation.get_input_partial_shape(shift));
+/// Whether the product that gives `x` will take a shift of this shape for its bias.
+bool takes_bias(const Wire& x, const ov::PartialShape& shift) {
+  const ov::Node* product = x.get_node();
+  return x.get_target_inputs().size() == 1 &&
+         (ov::is_type<Convolution>(product) || (ov::is_type<op::v0::MatMul>(product) && !crosses_columns(shift)));
 }
 
-/// Whether it ends a chain of constant factors and shifts, not all scalars, that starts at a value with other readers.
-bool is_affine_branch(const ov::Node* operation, const Marked& is_constant) {
-  bool by_channel = false;
+/// Whether it ends a chain of constant factors and shifts, one of which is neither a scalar nor a bias.
+bool ends_channelwise_chain(const ov::Node* operation, const Marked& is_constant) {
   while ((is_shift(*operation) || is_factor(*operation)) && count_variable_inputs(*operation, is_constant) == 1) {
     const size_t variable = is_constant(operation->input_value(0)) ? 1 : 0;
-    const ov::PartialShape& constant = operation->get_input_partial_shape(1 - variable);
-    by_channel |= std::ranges::any_of(constant, [](const ov::Dimension& size) { return size != 1; });
     const Wire x = operation->input_value(variable);
-    if (x.get_target_inputs().size() > 1) return by_channel;
+    const ov::PartialShape& constant = operation->get_input_partial_shape(1 - variable);
+    const bool is_scalar = std::ranges::all_of(constant, [](const ov::Dimension& size) { return size == 1; });
+    if (!is_scalar) return !is_shift(*operation) || !takes_bias(x, constant);
     operation = x.get_node();
   }
   return false;
 }
 
-/// OpenVINO moves either into the rounding after it. That may then give every channel the first one's shift, or
-/// overwrite what others read.
-void fence_shifted_roundings(const ov::Model& model, const Marked& is_constant) {
+/// OpenVINO moves such a chain into the rounding after it. That may then give every channel the first one's numbers,
+/// or overwrite what others read.
+void fence_roundings(const ov::Model& model, const Marked& is_constant) {
   for (const std::shared_ptr<ov::Node>& operation : model.get_ordered_ops()) {
     if (!ov::is_type<op::v0::FakeQuantize>(operation)) continue;
     const ov::Node* source = operation->get_input_node_ptr(0);
     if (ov::is_type<op::v0::Relu>(source)) source = source->get_input_node_ptr(0);
-    if (is_lone_shift(*source, is_constant) || is_affine_branch(source, is_constant)) separate(operation->input(0));
+    if (ends_channelwise_chain(source, is_constant)) separate(operation->input(0));
   }
 }
 
@@ -264,7 +259,7 @@ void add_fusion_fences(ov::Model& model) {
   fence_convolution_inputs(model, is_constant);
   fence_convolution_results(model, is_constant);
   fence_short_products(model);
-  fence_shifted_roundings(model, is_constant);  // Last, since a fence is one more reader.
+  fence_roundings(model, is_constant);  // Last, since a fence is one more reader.
 }
 
 bool has_unsafe_attention(const ov::Model& model) {
