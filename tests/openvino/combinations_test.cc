@@ -150,6 +150,13 @@ TEST_CASE("a convolution of levels without a bias has two readers") {
   check_with_open_sizes(g, {.relative = 0.02});
 }
 
+TEST_CASE("a factor across the rows of a product of levels without a bias") {
+  QdqBuilder g;
+  const ValueId y = g.add(MatMul{}, {g.round_trip(g.input({2, 3, 3, 17}), {0.008F, 128}), g.weights({17, 33}, 1, 0)});
+  g.output(g.add(Binary{BinaryOp::kMul}, {y, g.constant({1, 3, 1, 1})}));
+  check_with_open_sizes(g, {.relative = 0.02});
+}
+
 TEST_CASE("a strided 1x1 convolution of padded levels before a Transpose") {
   QdqBuilder g;
   const ValueId x =

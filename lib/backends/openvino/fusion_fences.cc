@@ -14,6 +14,7 @@
 #include <openvino/op/softmax.hpp>
 #include <openvino/op/subtract.hpp>
 #include <openvino/op/transpose.hpp>
+#include <openvino/op/unsqueeze.hpp>
 #include <openvino/op/util/arithmetic_reductions_keep_dims.hpp>
 #include <openvino/op/util/convolution_base.hpp>
 #include <optional>
@@ -79,7 +80,7 @@ bool is_factor(const ov::Node& operation) {
 }
 
 /// OpenVINO merges a per-channel operation into the matrix product or reduction before it as if the channels were
-/// the last axis, and drops the axes that such an operation adds.
+/// the last axis.
 void fence_channels(ov::Model& model, const Marked& is_constant) {
   Marked is_merged;
   const auto is_across = [&](const Wire& wire) {
@@ -94,15 +95,25 @@ void fence_channels(ov::Model& model, const Marked& is_constant) {
     }
     const ov::OutputVector inputs = operation->input_values();
     const auto host = std::ranges::find_if(inputs, std::cref(is_merged));
-    if (host == inputs.end()) continue;
-    const ov::PartialShape& shape = operation->get_output_partial_shape(0);
-    const bool keeps_shape = host->get_partial_shape().compatible(shape);
-    const bool adds_axes = is_shift(*operation) && variables == 1 && host->get_partial_shape().rank() != shape.rank();
-    if (adds_axes || (keeps_shape && std::ranges::any_of(inputs, is_across))) {
+    if (host == inputs.end() || !host->get_partial_shape().compatible(operation->get_output_partial_shape(0))) continue;
+    if (std::ranges::any_of(inputs, is_across)) {
       fence(model, *host);
-    } else if (keeps_shape && variables == 1) {
+    } else if (variables == 1) {
       is_merged.add(*operation);
     }
+  }
+}
+
+/// OpenVINO can lose the axes that a constant adds to the other operand, so that gets them beforehand.
+void spell_out_added_axes(const ov::Model& model, const Marked& is_constant) {
+  for (const std::shared_ptr<ov::Node>& operation : model.get_ordered_ops()) {
+    if (!(is_shift(*operation) || is_factor(*operation)) || count_variable_inputs(*operation, is_constant) != 1)
+      continue;
+    const size_t variable = is_constant(operation->input_value(0)) ? 1 : 0;
+    const Wire x = operation->input_value(variable);
+    const int added = rank_of(operation->output(0)) - rank_of(x);
+    if (added == 0) continue;
+    operation->input(variable).replace_source_output(make<op::v0::Unsqueeze>(x, axis_range(0, added)));
   }
 }
 
@@ -253,6 +264,7 @@ void fence_roundings(const ov::Model& model, const Marked& is_constant) {
 }  // namespace
 
 void add_fusion_fences(ov::Model& model) {
+  spell_out_added_axes(model, find_constants(model));
   const Marked is_constant = find_constants(model);
   fence_channels(model, is_constant);
   fence_widening_factors(model, is_constant);

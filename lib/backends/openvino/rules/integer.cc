@@ -124,7 +124,15 @@ Wire real_input(const Step& step, const IntegerProduct& product) {
   return step.inputs[0].wire.get_element_type() == ov::element::i8 ? Unrounded{x, product.input}.rounded() : x;
 }
 
+bool gives_bare_sums(const Step& step, const IntegerProduct& product) {
+  return product.result == DType::kFloat32 && product.activation.is_none() &&
+         !step.has_input(IntegerProduct::kResidual) &&
+         std::ranges::all_of(product.bias, [](float bias) { return bias == 0; });
+}
+
 void finish_product(Step& step, const IntegerProduct& product, Wire y, int axis) {
+  // OpenVINO would take a reader's factor for the scale of the sums, and merge it into the kernel for all readers.
+  if (gives_bare_sums(step, product)) return step.set_output(as_plain_floats(y));
   y = scale_shift(y, {}, product.bias, axis);
   if (product.result == DType::kFloat32) {
     if (step.has_input(IntegerProduct::kResidual)) y = add(y, step.input(IntegerProduct::kResidual));
@@ -139,12 +147,6 @@ void finish_product(Step& step, const IntegerProduct& product, Wire y, int axis)
   set_result(step, result);
 }
 
-bool gives_bare_sums(const Step& step, const IntegerProduct& product) {
-  return product.result == DType::kFloat32 && product.activation.is_none() &&
-         !step.has_input(IntegerProduct::kResidual) &&
-         std::ranges::all_of(product.bias, [](float bias) { return bias == 0; });
-}
-
 void conv(const ConvInt8& layer, Step& step) {
   const Shape& shape = step.sizes(IntegerProduct::kWeights);
   // Depthwise kernels widen first.
@@ -155,8 +157,7 @@ void conv(const ConvInt8& layer, Step& step) {
   const bool odd_groups = layer.group > 1 && !depthwise && (shape[1] % 4 != 0 || shape[0] / layer.group % 4 != 0);
   if (odd_groups || is_cramped(layer.window, step.facts.shape(0), shape)) x = as_plain_floats(x);
   const Wire y = convolve(step, x, weights, layer.window, layer.group);
-  // OpenVINO gives each reader of bare sums a factor of its own, and then merges one of those into the kernel.
-  finish_product(step, layer.product, gives_bare_sums(step, layer.product) ? as_plain_floats(y) : y, 1);
+  finish_product(step, layer.product, y, 1);
 }
 
 /// For each output channel, the sum of its real weights.
