@@ -79,6 +79,24 @@ bool is_factor(const ov::Node& operation) {
   return ov::is_type<op::v1::Multiply>(&operation) || ov::is_type<op::v1::Divide>(&operation);
 }
 
+/// A variable that is shifted or scaled by a constant.
+struct Affine {
+  ov::Input<ov::Node> input;  ///< Where the operation reads x.
+  Wire x;
+  Wire constant;
+  bool scales;
+  bool widens;  ///< Whether the constant broadcasts x.
+};
+
+std::optional<Affine> as_affine(ov::Node& operation, const Marked& is_constant) {
+  const bool scales = is_factor(operation);
+  if (!(scales || is_shift(operation)) || count_variable_inputs(operation, is_constant) != 1) return std::nullopt;
+  const size_t variable = is_constant(operation.input_value(0)) ? 1 : 0;
+  const Wire x = operation.input_value(variable);
+  return Affine{operation.input(variable), x, operation.input_value(1 - variable), scales,
+                x.get_partial_shape() != operation.get_output_partial_shape(0)};
+}
+
 /// OpenVINO merges a per-channel operation into the matrix product or reduction before it as if the channels were
 /// the last axis.
 void fence_channels(ov::Model& model, const Marked& is_constant) {
@@ -107,38 +125,20 @@ void fence_channels(ov::Model& model, const Marked& is_constant) {
 /// OpenVINO can lose the axes that a constant adds to the other operand, so that gets them beforehand.
 void spell_out_added_axes(const ov::Model& model, const Marked& is_constant) {
   for (const std::shared_ptr<ov::Node>& operation : model.get_ordered_ops()) {
-    if (!(is_shift(*operation) || is_factor(*operation)) || count_variable_inputs(*operation, is_constant) != 1)
-      continue;
-    const size_t variable = is_constant(operation->input_value(0)) ? 1 : 0;
-    const Wire x = operation->input_value(variable);
-    const int added = rank_of(operation->output(0)) - rank_of(x);
-    if (added == 0) continue;
-    operation->input(variable).replace_source_output(make<op::v0::Unsqueeze>(x, axis_range(0, added)));
+    const std::optional<Affine> affine = as_affine(*operation, is_constant);
+    if (!affine) continue;
+    const int added = rank_of(operation->output(0)) - rank_of(affine->x);
+    if (added > 0) affine->input.replace_source_output(make<op::v0::Unsqueeze>(affine->x, axis_range(0, added)));
   }
-}
-
-struct Scaling {
-  Wire x;
-  Wire factor;
-  bool widens;  ///< Whether the factor broadcasts x.
-};
-
-/// Nothing unless the operation multiplies or divides a variable by a constant.
-std::optional<Scaling> as_scaling(const ov::Node& operation, const Marked& is_constant) {
-  if (!is_factor(operation) || count_variable_inputs(operation, is_constant) != 1) return std::nullopt;
-  const size_t factor = is_constant(operation.input_value(0)) ? 0 : 1;
-  const Wire x = operation.input_value(1 - factor);
-  return Scaling{x, operation.input_value(factor), x.get_partial_shape() != operation.get_output_partial_shape(0)};
 }
 
 /// OpenVINO takes a factor after an RMS normalisation for its scale, even one that broadcasts the result, and even
 /// across an output.
 void fence_widening_factors(const ov::Model& model, const Marked& is_constant) {
   for (const std::shared_ptr<ov::Node>& operation : model.get_ordered_ops()) {
-    const std::optional<Scaling> scaling = as_scaling(*operation, is_constant);
-    if (!scaling || !scaling->widens || !scaling->x.get_element_type().is_real()) continue;
-    const size_t input = operation->input_value(0) == scaling->x ? 0 : 1;
-    operation->input(input).replace_source_output(make<op::v1::Maximum>(scaling->x, scaling->x));
+    const std::optional<Affine> affine = as_affine(*operation, is_constant);
+    if (!affine || !affine->scales || !affine->widens || !affine->x.get_element_type().is_real()) continue;
+    affine->input.replace_source_output(make<op::v1::Maximum>(affine->x, affine->x));
   }
 }
 
@@ -170,9 +170,10 @@ void fence_convolution_inputs(ov::Model& model, const Marked& is_constant) {
     const auto* convolution = ov::as_type<Convolution>(operation.get());
     if (convolution == nullptr) continue;
     const Wire x = operation->input_value(0);
-    const std::optional<Scaling> scaling = as_scaling(*x.get_node(), is_constant);
+    const std::optional<Affine> affine = as_affine(*x.get_node(), is_constant);
     const auto* pad = ov::as_type<op::util::PadBase>(x.get_node());
-    if (scaling && (scaling->widens || varies_in_space(scaling->factor, *convolution))) fence(model, x);
+    if (affine && affine->scales && (affine->widens || varies_in_space(affine->constant, *convolution)))
+      fence(model, x);
     if (pad != nullptr && would_read_only_padding(*convolution, *pad)) fence(model, x);
   }
 }
@@ -238,14 +239,12 @@ bool takes_bias(const Wire& x, const ov::PartialShape& shift) {
 }
 
 /// Whether it ends a chain of constant factors and shifts, one of which is neither a scalar nor a bias.
-bool ends_channelwise_chain(const ov::Node* operation, const Marked& is_constant) {
-  while ((is_shift(*operation) || is_factor(*operation)) && count_variable_inputs(*operation, is_constant) == 1) {
-    const size_t variable = is_constant(operation->input_value(0)) ? 1 : 0;
-    const Wire x = operation->input_value(variable);
-    const ov::PartialShape& constant = operation->get_input_partial_shape(1 - variable);
-    const bool is_scalar = std::ranges::all_of(constant, [](const ov::Dimension& size) { return size == 1; });
-    if (!is_scalar) return !is_shift(*operation) || !takes_bias(x, constant);
-    operation = x.get_node();
+bool ends_channelwise_chain(ov::Node* operation, const Marked& is_constant) {
+  while (const std::optional<Affine> affine = as_affine(*operation, is_constant)) {
+    const ov::PartialShape& shape = affine->constant.get_partial_shape();
+    const bool is_scalar = std::ranges::all_of(shape, [](const ov::Dimension& size) { return size == 1; });
+    if (!is_scalar) return affine->scales || !takes_bias(affine->x, shape);
+    operation = affine->x.get_node();
   }
   return false;
 }
@@ -255,7 +254,7 @@ bool ends_channelwise_chain(const ov::Node* operation, const Marked& is_constant
 void fence_roundings(const ov::Model& model, const Marked& is_constant) {
   for (const std::shared_ptr<ov::Node>& operation : model.get_ordered_ops()) {
     if (!ov::is_type<op::v0::FakeQuantize>(operation)) continue;
-    const ov::Node* source = operation->get_input_node_ptr(0);
+    ov::Node* source = operation->get_input_node_ptr(0);
     if (ov::is_type<op::v0::Relu>(source)) source = source->get_input_node_ptr(0);
     if (ends_channelwise_chain(source, is_constant)) separate(operation->input(0));
   }
@@ -264,8 +263,8 @@ void fence_roundings(const ov::Model& model, const Marked& is_constant) {
 }  // namespace
 
 void add_fusion_fences(ov::Model& model) {
-  spell_out_added_axes(model, find_constants(model));
   const Marked is_constant = find_constants(model);
+  spell_out_added_axes(model, is_constant);
   fence_channels(model, is_constant);
   fence_widening_factors(model, is_constant);
   fence_convolution_inputs(model, is_constant);
