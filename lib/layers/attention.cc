@@ -123,18 +123,13 @@ void ScaledDotProduct::infer_shapes(Inference& node) {
   const Shape& q = node.shape(kQuery);
   const Shape& k = node.shape(kKey);
   const Shape& v = node.shape(kValue);
-  require(q.size() >= 2 && k.size() >= 2 && v.size() >= 2 && may_equal(q.back(), k.end()[-2]) &&
-              may_equal(k.back(), v.end()[-2]),
+  require(q.size() >= 2 && k.size() >= 2 && v.size() >= 2 && may_equal(q.back(), k.end()[-2]),
           "expected queries [..., S, D], keys [..., D, T] and values [..., T, Dv], found {}, {} and {}", show(q),
           show(k), show(v));
   Shape shape = broadcast_shapes(leading_axes(q), leading_axes(k));
   shape.insert(shape.end(), {q.end()[-2], k.back()});
-  if (node.has_input(kMask)) {
-    const Shape masked = broadcast_shapes(shape, node.shape(kMask));
-    require(may_equal(masked.back(), shape.back()), "the mask {} does not fit the scores {}", show(node.shape(kMask)),
-            show(shape));
-    shape = masked;
-  }
+  if (node.has_input(kMask)) shape = broadcast_shapes(shape, node.shape(kMask));
+  require(may_equal(shape.back(), v.end()[-2]), "the scores {} do not fit the values {}", show(shape), show(v));
   const int64_t rows = shape.end()[-2];
   shape = broadcast_shapes(leading_axes(shape), leading_axes(v));
   shape.insert(shape.end(), {rows, v.back()});
@@ -145,7 +140,7 @@ void ScaledDotProduct::evaluate(Evaluation& node) const {
   const Shape& shape = node.output_shape(0);
   const int rank = rank_of(shape);
   const int64_t depth = node.shape(kQuery).back();
-  const int64_t keys = node.shape(kKey).back();
+  const int64_t keys = node.shape(kValue).end()[-2];
   const int64_t width = shape.back();
   const std::vector<double> q = node.read<double>(kQuery);
   const std::vector<double> k = node.read<double>(kKey);
@@ -167,7 +162,7 @@ void ScaledDotProduct::evaluate(Evaluation& node) const {
     const double* bias = mask.data() + offset_of(row, mask_strides);
     std::ranges::fill(weights, 0);
     for (int64_t d = 0; d < depth; ++d) {
-      for (int64_t t = 0; t < keys; ++t) weights[t] += query[d] * key[d * keys + t];
+      for (int64_t t = 0; t < keys; ++t) weights[t] += query[d] * key[d * k_strides[rank - 2] + t * k_strides.back()];
     }
     for (int64_t t = 0; t < keys; ++t) weights[t] = weights[t] * scale + bias[t * mask_strides.back()];
     softmax(weights);
@@ -181,7 +176,7 @@ void ScaledDotProduct::evaluate(Evaluation& node) const {
 
 double ScaledDotProduct::operations(const Inference& node) {
   const Shape& shape = *node.output(0).shape;
-  return 2.0 * element_count(shape, 0, rank_of(shape) - 1) * node.shape(kKey).back() *
+  return 2.0 * element_count(shape, 0, rank_of(shape) - 1) * node.shape(kValue).end()[-2] *
          (node.shape(kQuery).back() + shape.back());
 }
 

@@ -7,7 +7,8 @@
 namespace infer {
 
 /// softmax(scale * q k + mask) v, as exporters spell it out: q [..., S, D], k already transposed [..., D, T], v
-/// [..., T, Dv], and an optional additive mask that broadcasts to [..., S, T]. The leading axes broadcast.
+/// [..., T, Dv], and an optional additive mask. The leading axes broadcast, and so do the scores and the mask with each
+/// other: even a single key can give T scores.
 struct ScaledDotProduct {
   static constexpr std::string_view kType = "ScaledDotProduct";
   static constexpr Traits kTraits = {.required_inputs = 3};

@@ -96,7 +96,6 @@ bool fuse_product(Match match, Pattern pattern, ValueId scores) {
   for (const ValueId id : {k.x, v}) {
     if (match.constant(id) != nullptr && match.shape(id)->size() == 2) return false;
   }
-  if (match.shape(k.x)->back() == 1 && match.shape(v)->end()[-2] != 1) return false;
   const double scale = scaled.scale * product->alpha * q.scale * k.scale;
   if (!is_float32_coefficient(scale)) return false;
   pattern.layer.scale = static_cast<float>(scale);

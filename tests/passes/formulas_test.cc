@@ -162,6 +162,11 @@ TEST_CASE_FIXTURE(Heads, "attention is recognised") {
     CHECK(layers(product(add(Where{}, {apply(UnaryOp::kIsNan, weights), scalar(0), weights}), v)) ==
           "ScaledDotProduct");
   }
+  SUBCASE("with a single key, in a size that is open, which the mask broadcasts") {
+    const ValueId key = input({2, 1, 5, 1});
+    graph.values[key].fact.shape->back() = kUnknown;
+    CHECK(layers(product(softmax(plus(product(q, key), input({4, 6}))), v)) == "ScaledDotProduct");
+  }
   SUBCASE("masked by filling") {
     const ValueId scores = add(Where{}, {input({4, 6}, DType::kBool), infinitely_low, product(q, k)});
     CHECK(layers(product(softmax(scores), v)) == "Where ScaledDotProduct");

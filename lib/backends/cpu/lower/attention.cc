@@ -112,7 +112,7 @@ bool plan_scaled_dot_product(Planner& planner, const ScaledDotProduct& layer) {
   const int rank = rank_of(shape);
   const int64_t queries = shape[rank - 2];
   const int64_t depth = planner.shape(ScaledDotProduct::kQuery).back();
-  const int64_t keys = planner.shape(ScaledDotProduct::kKey).back();
+  const int64_t keys = planner.shape(ScaledDotProduct::kValue).end()[-2];
   if (keys == 0 || depth == 0) return false;
   const auto operand = [&](size_t input, int64_t rows, int64_t columns) {
     if (!planner.facts().has_input(input)) return View();

@@ -170,7 +170,7 @@ void plan_scaled_dot_product(Planner& planner) {
   // Lying as the queries do, the heads usually join again without a copy.
   const int rank = rank_of(planner.output_shape());
   const View y = planner.output(0, q.rank() == rank && q.order().back() == rank - 1 ? q.order() : row_major(rank));
-  const int32_t keys = narrow(k.shape.back());
+  const int32_t keys = narrow(planner.shape(kValue).end()[-2]);
   attend(planner, {.keys = keys, .scale = layer.scale, .nan_to_zero = layer.nan_to_zero || keys == 0},
          {y, q, k.transposed(swapped), planner.input(kValue), planner.input_or(kMask, kFloat, 0)});
 }

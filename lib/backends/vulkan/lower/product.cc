@@ -97,7 +97,7 @@ void plan_scaled_dot_product(const ScaledDotProduct& layer, Planner& planner) {
   using enum ScaledDotProduct::Input;
   const View values = planner.input(kValue);
   View weights = planner.scratch(DType::kFloat32, {planner.shape(kQuery).rbegin()[1], 0});
-  if (planner.shape(kKey).back() > 0) {
+  if (planner.shape(kValue).end()[-2] > 0) {
     Finish finish = scaled_by(planner, layer.scale);
     finish.residual = planner.input(kMask);
     const View scores = multiply_stacks(planner, planner.input(kQuery), planner.input(kKey), finish);
