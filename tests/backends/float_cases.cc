@@ -114,6 +114,14 @@ void add_products(Cases& cases) {
              g.output_of(ScaledDotProduct{}, {qkv[0], qkv[1], qkv[2], g.input({2, 1, 1, 70})});
              g.output_of(ScaledDotProduct{}, {qkv[0], g.input({2, 1, 19, 4}), g.input({4, 6}), g.input({7, 4})});
            }},
+          {"float/attention/widening-mask",
+           [](CaseBuilder& g) {
+             const ValueId v = g.input({70, 5});
+             g.output_of(ScaledDotProduct{}, {g.input({7, 19}), g.input({19, 70}), v, g.input({3, 1, 70})});
+             g.output_of(ScaledDotProduct{}, {g.input({2, 1, 19}), g.input({19, 70}), v, g.input({7, 70})});
+             g.output_of(ScaledDotProduct{}, {g.input({2, 7, 19}), g.input({2, 19, 1}), v, g.input({7, 70})});
+             g.output_of(ScaledDotProduct{}, {g.input({1, 19}), g.input({19, 1}), v, g.input({2, 1, 70})});
+           }},
           {"float/attention/heads",
            [](CaseBuilder& g) {
              g.output_of(Attention{.query_heads = 4, .key_heads = 2, .after = 0},

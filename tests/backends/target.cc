@@ -12,6 +12,7 @@
 #include "tests/backends/cases.h"
 #include "tests/support/errors.h"
 #include "tests/support/random_graph.h"
+#include "tests/support/roundings.h"
 
 namespace infer::test {
 namespace {
@@ -145,6 +146,7 @@ void check_target(const Target& target) {
   SUBCASE("random") {
     for_random_graphs(target.random_graphs, [&](const GraphBuilder& built, Tolerance allowed) {
       check_against_reference(built, target.options, allowed);
+      check_roundings(built, target.options);
     });
   }
 }

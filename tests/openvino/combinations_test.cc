@@ -14,16 +14,16 @@
 #include "layers/softmax.h"
 #include "tests/support/quantized.h"
 #include "tests/support/random_graph.h"
+#include "tests/support/roundings.h"
 
 // OpenVINO rewrites a model again, so layers that are right alone may be wrong together.
 namespace infer::test {
 namespace {
 
 constexpr Tolerance kWithinAStep = {.relative = 0.02, .steps = 1};
+const SessionOptions kOv = {.backend = "ov", .threads = 1};
 
-void check_on_ov(const GraphBuilder& built, Tolerance allowed = {}) {
-  check_against_reference(built, {.backend = "ov", .threads = 1}, allowed);
-}
+void check_on_ov(const GraphBuilder& built, Tolerance allowed = {}) { check_against_reference(built, kOv, allowed); }
 
 /// The first shapes get a static model, so a larger batch goes ahead. Does nothing if the graph cannot take one.
 void check_with_open_sizes(GraphBuilder built, Tolerance allowed) {
@@ -42,7 +42,7 @@ void check_with_open_sizes(GraphBuilder built, Tolerance allowed) {
   } catch (const Error&) {
     return;
   }
-  const Session session(model_of(built.graph), {.backend = "ov", .threads = 1});
+  const Session session(model_of(built.graph), kOv);
   std::vector<Value> got;
   session.run(larger, got);
   session.run(built.inputs, got);
@@ -67,6 +67,10 @@ TEST_CASE("random graphs with open sizes agree with the reference") {
   for_random_graphs(100, [](const GraphBuilder& built, Tolerance allowed) { check_with_open_sizes(built, allowed); });
 }
 
+TEST_CASE("random graphs round as the reference does") {
+  for_random_graphs(130, [](const GraphBuilder& built, Tolerance) { check_roundings(built, kOv); });
+}
+
 TEST_CASE("attention with as many rows as heads") {
   GraphBuilder g;
   g.output(g.add(Transpose{{0, 2, 1, 3}}, {attend(g, relu(g, g.input({2, 4, 4, 5})))}));
@@ -79,6 +83,34 @@ TEST_CASE("attention with a residual") {
   const ValueId sum = g.add(Binary{BinaryOp::kAdd}, {skip, attend(g, g.input({2, 4, 3, 5}))});
   g.output(g.add(LayerNormalization{}, {sum}));
   check_on_ov(g);
+}
+
+TEST_CASE("attention in which a mask widens a single key") {
+  GraphBuilder g;
+  const ValueId key = g.input({2, 19, 1});
+  g.graph.values[key].fact.shape->back() = kUnknown;
+  g.output(g.add(ScaledDotProduct{}, {g.input({2, 7, 19}), key, g.input({70, 5}), g.input({7, 70})}));
+  check_on_ov(g);
+  check_with_open_sizes(g, {});
+}
+
+TEST_CASE("a sum of two projected attentions") {
+  for (const Shape& leading : {Shape{2}, {2, 1}, {2, 4}}) {
+    CAPTURE(leading.size());
+    GraphBuilder g;
+    const auto matrices = [&](int64_t rows, int64_t columns) {
+      Shape shape = leading;
+      shape.insert(shape.end(), {rows, columns});
+      return g.input(shape);
+    };
+    const auto branch = [&] {
+      const ValueId y = g.add(ScaledDotProduct{}, {matrices(3, 5), matrices(5, 8), matrices(8, 6), matrices(3, 8)});
+      return g.add(MatMul{}, {y, g.constant({6, 7})});
+    };
+    g.output(g.add(Binary{BinaryOp::kAdd}, {branch(), branch()}));
+    check_on_ov(g);
+    check_with_open_sizes(g, {});
+  }
 }
 
 TEST_CASE("a factor that broadcasts a normalisation's result") {
@@ -125,6 +157,31 @@ TEST_CASE("an average of levels that gives a single row or column") {
     g.output(g.add(Flatten{}, {g.round_trip(average, {0.0043F, 120})}));
     check_on_ov(g, kWithinAStep);
   }
+}
+
+TEST_CASE("a bound between two levels is not rounded") {
+  QdqBuilder g;
+  const ValueId x = g.round_trip(g.input({3, 64}), {0.0107F, 93});
+  g.output(g.round_trip(g.add(Clip{}, {x, g.scalar(-0.41F), g.scalar(0.69F)}), {0.0054F, 100}));
+  check_roundings(g, kOv);
+}
+
+TEST_CASE("an average of levels that counts its padding is rounded once") {
+  QdqBuilder g;
+  const Pool pool = {
+      .op = Pool::Op::kAverage, .window = {.kernel = {1, 4}, .pads = {0, 2, 0, 1}}, .count_include_pad = true};
+  g.output(g.round_trip(g.add(pool, {g.round_trip(g.input({2, 6, 3, 4}), {0.0078F, 126})}), {0.0059F, 153}));
+  check_roundings(g, kOv);
+}
+
+TEST_CASE("a strided 1x1 convolution of a product of levels") {
+  QdqBuilder g;
+  // Weights that are small enough for an integer kernel on any processor.
+  const ValueId weights =
+      g.add(DequantizeLinear{{1}}, {g.constant(g.random({11, 16}, DType::kInt8, -60, 60)), g.scales({16})});
+  const ValueId x = g.add(MatMul{}, {g.round_trip(g.input({2, 5, 2, 11}), kUnsigned), weights});
+  g.output(g.add(Conv{{.strides = {2, 2}}}, {x, g.constant({4, 5, 1, 1})}));
+  check_on_ov(g, {.relative = 0.02});
 }
 
 TEST_CASE("a convolution of levels in which each channel gives several") {

@@ -4,12 +4,17 @@
 
 #include "passes/pipeline.h"
 #include "tests/support/random_graph.h"
+#include "tests/support/roundings.h"
 
 namespace infer::test {
 namespace {
 
 TEST_CASE("random graphs agree with the reference") {
   for_random_graphs(300, [](const GraphBuilder& built, Tolerance allowed) { check_against_reference(built, allowed); });
+}
+
+TEST_CASE("random graphs round as the reference does") {
+  for_random_graphs(300, [](const GraphBuilder& built, Tolerance) { check_roundings(built, {.threads = 1}); });
 }
 
 TEST_CASE("random graphs reach the fusions and their near misses") {

@@ -5,7 +5,7 @@
 #include <openvino/runtime/core.hpp>
 #include <utility>
 
-#include "backends/openvino/fusion_fences.h"
+#include "backends/openvino/attention_faults.h"
 #include "backends/openvino/ops.h"
 #include "backends/openvino/rules.h"
 #include "backends/openvino/translate.h"

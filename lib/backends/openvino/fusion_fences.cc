@@ -2,55 +2,23 @@
 
 #include <algorithm>
 #include <functional>
-#include <openvino/op/add.hpp>
-#include <openvino/op/divide.hpp>
+#include <openvino/op/clamp.hpp>
 #include <openvino/op/fake_quantize.hpp>
 #include <openvino/op/matmul.hpp>
 #include <openvino/op/maximum.hpp>
-#include <openvino/op/multiply.hpp>
 #include <openvino/op/pad.hpp>
 #include <openvino/op/relu.hpp>
-#include <openvino/op/reshape.hpp>
-#include <openvino/op/softmax.hpp>
-#include <openvino/op/subtract.hpp>
 #include <openvino/op/transpose.hpp>
 #include <openvino/op/unsqueeze.hpp>
 #include <openvino/op/util/arithmetic_reductions_keep_dims.hpp>
-#include <openvino/op/util/convolution_base.hpp>
 #include <optional>
-#include <unordered_set>
 #include <utility>
 
-#include "backends/openvino/ops.h"
+#include "backends/openvino/attention_faults.h"
+#include "backends/openvino/wiring.h"
 
 namespace infer::openvino {
 namespace {
-
-using Convolution = op::util::ConvolutionBase;
-
-/// A set of operations, asked about by their results.
-class Marked {
- public:
-  void add(const ov::Node& operation) { operations_.insert(&operation); }
-  bool operator()(const Wire& wire) const { return operations_.contains(wire.get_node()); }
-
- private:
-  std::unordered_set<const ov::Node*> operations_;
-};
-
-/// What depends on no input.
-Marked find_constants(const ov::Model& model) {
-  Marked constants;
-  for (const std::shared_ptr<ov::Node>& operation : model.get_ordered_ops()) {
-    const bool is_input = ov::is_type<op::v0::Parameter>(operation);
-    if (!is_input && std::ranges::all_of(operation->input_values(), std::cref(constants))) constants.add(*operation);
-  }
-  return constants;
-}
-
-int64_t count_variable_inputs(const ov::Node& operation, const Marked& is_constant) {
-  return std::ranges::count_if(operation.input_values(), [&](const Wire& wire) { return !is_constant(wire); });
-}
 
 /// Whether it varies along one axis alone, which is not the last.
 bool crosses_columns(const ov::PartialShape& shape) {
@@ -62,21 +30,6 @@ bool crosses_columns(const ov::PartialShape& shape) {
 bool mistakes_channels(const ov::Node& operation) {
   const bool reduces = ov::is_type<op::util::ArithmeticReductionKeepDims>(&operation);
   return ov::is_type<op::v0::MatMul>(&operation) || (reduces && operation.get_output_partial_shape(0).size() != 4);
-}
-
-void fence(ov::Model& model, const Wire& wire) { model.add_results({std::make_shared<op::v0::Result>(wire)}); }
-
-/// For where an output would not do, being one more reader.
-void separate(const ov::Input<ov::Node>& reader) {
-  reader.replace_source_output(as_plain_floats(reader.get_source_output()));
-}
-
-bool is_shift(const ov::Node& operation) {
-  return ov::is_type<op::v1::Add>(&operation) || ov::is_type<op::v1::Subtract>(&operation);
-}
-
-bool is_factor(const ov::Node& operation) {
-  return ov::is_type<op::v1::Multiply>(&operation) || ov::is_type<op::v1::Divide>(&operation);
 }
 
 /// A variable that is shifted or scaled by a constant.
@@ -219,6 +172,38 @@ void fence_convolution_results(const ov::Model& model, const Marked& is_constant
   }
 }
 
+/// OpenVINO hands the strides of a 1x1 convolution back to the operations before it, and so between a matrix product of
+/// levels and the scales of its columns.
+void fence_sampled_products(ov::Model& model) {
+  Marked is_multiplied;
+  for (const std::shared_ptr<ov::Node>& operation : model.get_ordered_ops()) {
+    if (const auto* convolution = ov::as_type<Convolution>(operation.get())) {
+      const Wire x = operation->input_value(0);
+      if (samples_pixels(*convolution) && is_multiplied(x)) fence(model, x);
+    } else if (ov::is_type<op::v0::MatMul>(operation) ||
+               (!ov::is_type<op::v0::FakeQuantize>(operation) && is_multiplied.feeds(*operation))) {
+      is_multiplied.add(*operation);
+    }
+  }
+}
+
+/// OpenVINO clamps levels before it dequantises them, with bounds that it rounds to whole levels.
+void fence_clamps(const ov::Model& model, const Marked& is_constant) {
+  Marked is_levels;
+  for (const std::shared_ptr<ov::Node>& operation : model.get_ordered_ops()) {
+    const ov::element::Type type = operation->get_output_element_type(0);
+    const bool gives_levels =
+        ov::is_type<op::v0::FakeQuantize>(operation) || type == ov::element::u8 || type == ov::element::i8;
+    if (is_constant(operation->output(0)) || !(gives_levels || is_levels.feeds(*operation))) continue;
+    const bool combines = (is_shift(*operation) || is_factor(*operation)) && !as_affine(*operation, is_constant);
+    if (ov::is_type<op::v0::Clamp>(operation)) {
+      separate(operation->input(0));
+    } else if (!combines && !is_product(*operation) && !ov::is_type<op::v1::Maximum>(operation)) {
+      is_levels.add(*operation);
+    }
+  }
+}
+
 /// With AVX-512, OpenVINO generates one kernel for a chain of products of a few rows, which can be wrong or crash.
 void fence_short_products(ov::Model& model) {
   constexpr int64_t kMostRows = 8;
@@ -269,34 +254,11 @@ void add_fusion_fences(ov::Model& model) {
   fence_widening_factors(model, is_constant);
   fence_convolution_inputs(model, is_constant);
   fence_convolution_results(model, is_constant);
+  fence_sampled_products(model);
+  fence_attention_sums(model, is_constant);
+  fence_clamps(model, is_constant);
   fence_short_products(model);
   fence_roundings(model, is_constant);  // Last, since a fence is one more reader.
-}
-
-bool has_unsafe_attention(const ov::Model& model) {
-  const Marked is_constant = find_constants(model);
-  Marked is_weighting;  // From a Softmax up to the product that reads it.
-  Marked is_attended;   // From that product up to what ends a generated kernel.
-  for (const std::shared_ptr<ov::Node>& operation : model.get_ordered_ops()) {
-    const ov::OutputVector inputs = operation->input_values();
-    const bool weighted = std::ranges::any_of(inputs, std::cref(is_weighting));
-    if (ov::is_type<op::v0::MatMul>(operation)) {
-      if (!weighted) continue;
-      // With as many heads as rows, a transposed result has the queries' shape, and is written over them.
-      const ov::PartialShape& shape = operation->get_output_partial_shape(0);
-      if (shape.size() == 4 && shape[1].is_static() && shape[1] != 1 && shape[1] == shape[2]) return true;
-      is_attended.add(*operation);
-    } else if (weighted || ov::is_type<op::v8::Softmax>(operation)) {
-      is_weighting.add(*operation);
-    }
-    const bool ends_kernel = ov::is_type<op::v0::MatMul>(operation) || ov::is_type<Convolution>(operation) ||
-                             ov::is_type<op::v1::Reshape>(operation);
-    if (ends_kernel || std::ranges::none_of(inputs, std::cref(is_attended))) continue;
-    // Joining the kernel with that of another operand crashes the compiler.
-    if (count_variable_inputs(*operation, is_constant) > 1) return true;
-    is_attended.add(*operation);
-  }
-  return false;
 }
 
 }  // namespace infer::openvino

@@ -8,7 +8,4 @@ namespace infer::openvino {
 /// outputs.
 void add_fusion_fences(ov::Model& model);
 
-/// Whether the CPU device must not generate a kernel for the model's attention. No extra output would stop it.
-bool has_unsafe_attention(const ov::Model& model);
-
 }  // namespace infer::openvino

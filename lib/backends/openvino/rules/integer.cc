@@ -43,7 +43,13 @@ Unrounded look_up(const Wire& x, const Quantization& input, const std::vector<in
   if (const std::optional<Line> line = fit_line(table)) {
     const Wire levels = scale_shift(x, {static_cast<float>(line->slope / input.scale)},
                                     {static_cast<float>(line->slope * index_of_zero + line->offset)}, 0);
-    return clamped(levels, plain(result), line->low, line->high);
+    // A bound that the line does not come near passing needs no operation.
+    constexpr double kSlack = 0.01;
+    const Quantization output = plain(result);
+    const bool passes_low = line->offset <= line->low - 0.5 + kSlack;
+    const bool passes_high = line->slope * 255 + line->offset >= line->high + 0.5 - kSlack;
+    return clamped(levels, output, passes_low ? line->low : output.lowest(),
+                   passes_high ? line->high : output.highest());
   }
   const Wire indices = round_to_even(scale_shift(x, {1 / input.scale}, {index_of_zero}, 0));
   const Wire entries = constant(Tensor::of<float>({256}, {table.begin(), table.end()}));

@@ -292,11 +292,14 @@ Wire pool(const Step& step, const Wire& x, const Pool& layer) {
   }
   // OpenVINO would count the padding of ceil_mode too, and pads levels with 0 in place of their zero point.
   const bool counts_right = !layer.window.ceil_mode && is_float(step.facts.dtype(0));
-  Wire y =
-      make<op::v1::AvgPool>(x, window.strides, begins, ends, window.kernel, !(layer.count_include_pad && counts_right));
+  std::vector<int> corrected;
   for (int index = 0; layer.count_include_pad && !counts_right && index < std::ssize(axes); ++index) {
-    if (begins[index] + ends[index] > 0) y = scale_shift(y, divisor_corrections(layer, axes[index]), {}, index + 2);
+    if (begins[index] + ends[index] > 0) corrected.push_back(index);
   }
+  // Before a correction, it would round an average of levels to whole ones.
+  Wire y = make<op::v1::AvgPool>(corrected.empty() ? x : as_plain_floats(x), window.strides, begins, ends,
+                                 window.kernel, !(layer.count_include_pad && counts_right));
+  for (const int index : corrected) y = scale_shift(y, divisor_corrections(layer, axes[index]), {}, index + 2);
   return y;
 }
 
