@@ -37,20 +37,25 @@ Unrounded clamped(const Wire& real, const Quantization& output, int32_t low, int
   return {clamp(real, output.dequantize(low), output.dequantize(high)), output};
 }
 
+/// The levels that a line gives for the index `x / step + index_of_zero`.
+Unrounded follow(const Line& line, Wire x, float step, float index_of_zero, const Quantization& output) {
+  const double first = line.offset;
+  const double last = line.offset + line.slope * 255;
+  // OpenVINO drops a rounding of levels that moves neither end of their range by more than a step.
+  if (std::abs(first - output.lowest()) < 1.5 && std::abs(last - output.highest()) < 1.5) x = as_plain_floats(x);
+  const Wire levels = scale_shift(x, {static_cast<float>(line.slope / step)},
+                                  {static_cast<float>(line.slope * index_of_zero + line.offset)}, 0);
+  // An end that rounds to its bound needs no clamp.
+  constexpr double kSurelyRounds = 0.49;
+  return clamped(levels, output, first < line.low - kSurelyRounds ? line.low : output.lowest(),
+                 last > line.high + kSurelyRounds ? line.high : output.highest());
+}
+
 /// The levels that a table gives for those of `x`, which is real under `input`.
 Unrounded look_up(const Wire& x, const Quantization& input, const std::vector<int32_t>& table, DType result) {
   const auto index_of_zero = static_cast<float>(input.zero_point - input.lowest());
-  if (const std::optional<Line> line = fit_line(table)) {
-    const Wire levels = scale_shift(x, {static_cast<float>(line->slope / input.scale)},
-                                    {static_cast<float>(line->slope * index_of_zero + line->offset)}, 0);
-    // A bound that the line does not come near passing needs no operation.
-    constexpr double kSlack = 0.01;
-    const Quantization output = plain(result);
-    const bool passes_low = line->offset <= line->low - 0.5 + kSlack;
-    const bool passes_high = line->slope * 255 + line->offset >= line->high + 0.5 - kSlack;
-    return clamped(levels, output, passes_low ? line->low : output.lowest(),
-                   passes_high ? line->high : output.highest());
-  }
+  if (const std::optional<Line> line = fit_line(table))
+    return follow(*line, x, input.scale, index_of_zero, plain(result));
   const Wire indices = round_to_even(scale_shift(x, {1 / input.scale}, {index_of_zero}, 0));
   const Wire entries = constant(Tensor::of<float>({256}, {table.begin(), table.end()}));
   return {gather(entries, convert(indices, ov::element::i32), 0), plain(result)};
