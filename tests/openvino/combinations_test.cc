@@ -169,7 +169,7 @@ TEST_CASE("a bound between two levels is not rounded") {
 TEST_CASE("a rounding to nearly the same levels is kept") {
   QdqBuilder g;
   const ValueId x = g.round_trip(g.input({3, 64}), {0.008F, 128});
-  g.output(g.round_trip(g.add(Binary{BinaryOp::kAdd}, {x, g.scalar(0.0056F)}), {0.00801F, 128}));
+  g.output(g.round_trip(g.add(Binary{BinaryOp::kAdd}, {x, g.scalar(0.0034F)}), {0.008024F, 128}));
   check_roundings(g, kOv);
 }
 
