@@ -27,14 +27,14 @@ bool rounds_alike(const GraphBuilder& built, const Node& rounding, const Node& r
   const std::vector<double> want = to_vector<double>(reference[0].tensor());
   const std::vector<double> unrounded = to_vector<double>(reference[1].tensor());
   bool alike = true;
-  for (size_t index = 0; index < want.size(); ++index) {
+  std::string problem;
+  for (size_t index = 0; index < want.size() && problem.empty(); ++index) {
     if (std::abs(got.at(index) - want[index]) < step / 2) continue;
     alike = false;
     if (std::abs(got[index] - unrounded[index]) < (0.5 + kNearTie) * step) continue;
-    FAIL_CHECK(fmt::format("{}: element {} is {} steps and rounds to {}", label(rounding), index,
-                           unrounded[index] / step, got[index] / step));
-    break;
+    problem = fmt::format("element {} is {} steps and rounds to {}", index, unrounded[index] / step, got[index] / step);
   }
+  CHECK_MESSAGE(problem.empty(), label(rounding), ": ", problem);
   return alike;
 }
 
