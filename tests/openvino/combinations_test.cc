@@ -184,6 +184,22 @@ TEST_CASE("an average of levels that counts its padding is rounded once") {
   check_roundings(g, kOv);
 }
 
+TEST_CASE("an average of a few levels") {
+  QdqBuilder g;
+  const Pool pool = {.op = Pool::Op::kAverage, .window = {.kernel = {2, 2}, .strides = {2, 1}}};
+  const ValueId x = g.round_trip(g.add(pool, {g.round_trip(g.input({1, 2, 4, 3}), {0.0105F, 93})}), {0.0069F, 141});
+  g.output(g.round_trip(relu(g, x), {0.004F, 0}));
+  check_roundings(g, kOv);
+}
+
+TEST_CASE("a factor after the activation of a tiny product") {
+  GraphBuilder g;
+  const ValueId y = g.add(MatMul{}, {g.input({3, 2, 2}), g.input({3, 2, 2})});
+  g.output(g.add(Binary{BinaryOp::kMul}, {g.add(Activate{{Activation::Kind::kTanh}}, {y}), g.constant({2})}));
+  check_on_ov(g);
+  check_with_open_sizes(g, {});
+}
+
 TEST_CASE("a strided 1x1 convolution of a product of levels") {
   QdqBuilder g;
   // Weights that are small enough for an integer kernel on any processor.

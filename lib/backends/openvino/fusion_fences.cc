@@ -216,6 +216,19 @@ void fence_short_products(ov::Model& model) {
   }
 }
 
+/// OpenVINO's kernel for matrices of up to 2x2 gets the operations that it merges wrong.
+void fence_tiny_products(ov::Model& model, const Marked& is_constant) {
+  const auto may_be_tiny = [](const Wire& matrices) {
+    const ov::PartialShape& shape = matrices.get_partial_shape();
+    const auto axes = static_cast<ptrdiff_t>(std::min<size_t>(shape.size(), 2));
+    return std::all_of(shape.end() - axes, shape.end(), [](const auto& size) { return size.get_min_length() <= 2; });
+  };
+  for (const std::shared_ptr<ov::Node>& operation : model.get_ordered_ops()) {
+    if (!ov::is_type<op::v0::MatMul>(operation) || is_constant(operation->output(0))) continue;
+    if (std::ranges::all_of(operation->input_values(), may_be_tiny)) fence(model, operation->output(0));
+  }
+}
+
 /// Whether the product that gives `x` will take a shift of this shape for its bias.
 bool takes_bias(const Wire& x, const ov::PartialShape& shift) {
   const ov::Node* product = x.get_node();
@@ -258,6 +271,7 @@ void add_fusion_fences(ov::Model& model) {
   fence_attention_sums(model, is_constant);
   fence_clamps(model, is_constant);
   fence_short_products(model);
+  fence_tiny_products(model, is_constant);
   fence_roundings(model, is_constant);  // Last, since a fence is one more reader.
 }
 

@@ -244,13 +244,23 @@ void batch_norm(const BatchNormInt8& layer, Step& step) {
   set_result(step, result);
 }
 
+/// Without AVX-512, OpenVINO's integer average is wrong if the smaller size of each axis makes less than a vector.
+bool may_be_tiny(Dims input, Dims output) {
+  constexpr int64_t kVectorBytes = 16;
+  int64_t common = 1;
+  for (size_t axis = 0; axis < input.size() && common < kVectorBytes; ++axis)
+    common *= std::clamp<int64_t>(std::min(input[axis], output[axis]), 1, kVectorBytes);
+  return common < kVectorBytes;
+}
+
 void pool_layer(const PoolInt8& layer, Step& step) {
   const Wire x = step.real(0, layer.input);
   // OpenVINO's integer average loses its scale if the result is a single row or column.
   const Dims sizes = Dims(step.facts.output(0).shape.value()).subspan(2);
   const auto may_be_single = [](int64_t size) { return may_equal(size, 1); };
   const bool is_thin = sizes.size() == 1 || (!layer.pool.global && std::ranges::any_of(sizes, may_be_single));
-  step.set_quantized(pool(step, is_thin ? as_plain_floats(x) : x, layer.pool), layer.output);
+  const bool is_tiny = may_be_tiny(step.facts.shape(0), step.facts.output(0).shape.value());
+  step.set_quantized(pool(step, is_thin || is_tiny ? as_plain_floats(x) : x, layer.pool), layer.output);
 }
 
 Objection object_to_average(const PoolInt8& layer, const Graph& graph, const Node& node) {
