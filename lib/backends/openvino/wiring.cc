@@ -1,9 +1,11 @@
 #include "backends/openvino/wiring.h"
 
 #include <openvino/op/add.hpp>
+#include <openvino/op/clamp.hpp>
 #include <openvino/op/divide.hpp>
 #include <openvino/op/matmul.hpp>
 #include <openvino/op/multiply.hpp>
+#include <openvino/op/relu.hpp>
 #include <openvino/op/subtract.hpp>
 
 namespace infer::openvino {
@@ -37,6 +39,25 @@ bool is_product(const ov::Node& operation) {
 
 bool is_factor(const ov::Node& operation) {
   return ov::is_type<op::v1::Multiply>(&operation) || ov::is_type<op::v1::Divide>(&operation);
+}
+
+bool is_bound(const ov::Node& operation) {
+  return ov::is_type<op::v0::Relu>(&operation) || ov::is_type<op::v0::Clamp>(&operation);
+}
+
+bool crosses_columns(const ov::PartialShape& shape) {
+  if (shape.is_dynamic() || shape.size() < 2) return false;
+  const ov::Shape sizes = shape.to_shape();
+  return sizes.back() == 1 && std::ranges::count(sizes, 1U) == std::ssize(sizes) - 1;
+}
+
+std::optional<Affine> as_affine(ov::Node& operation, const Marked& is_constant) {
+  const bool scales = is_factor(operation);
+  if (!(scales || is_shift(operation)) || count_variable_inputs(operation, is_constant) != 1) return std::nullopt;
+  const size_t variable = is_constant(operation.input_value(0)) ? 1 : 0;
+  const Wire x = operation.input_value(variable);
+  return Affine{operation.input(variable), x, operation.input_value(1 - variable), scales,
+                x.get_partial_shape() != operation.get_output_partial_shape(0)};
 }
 
 }  // namespace infer::openvino

@@ -4,6 +4,7 @@
 #include <functional>
 #include <openvino/core/model.hpp>
 #include <openvino/op/util/convolution_base.hpp>
+#include <optional>
 #include <unordered_set>
 
 #include "backends/openvino/ops.h"
@@ -32,6 +33,20 @@ bool is_shift(const ov::Node& operation);
 bool is_factor(const ov::Node& operation);
 /// A matrix product or a convolution.
 bool is_product(const ov::Node& operation);
+/// A Relu or a Clamp.
+bool is_bound(const ov::Node& operation);
+/// Whether it varies along one axis alone, which is not the last.
+bool crosses_columns(const ov::PartialShape& shape);
+
+/// A variable that is shifted or scaled by a constant.
+struct Affine {
+  ov::Input<ov::Node> input;  ///< Where the operation reads x.
+  Wire x;
+  Wire constant;
+  bool scales;
+  bool widens;  ///< Whether the constant broadcasts x.
+};
+std::optional<Affine> as_affine(ov::Node& operation, const Marked& is_constant);
 
 /// Appends it to the outputs.
 void fence(ov::Model& model, const Wire& wire);

@@ -6,6 +6,7 @@
 #include <openvino/op/reduce_min.hpp>
 #include <openvino/op/round.hpp>
 #include <openvino/op/select.hpp>
+#include <openvino/op/util/pad_base.hpp>
 
 #include "backends/openvino/rules.h"
 #include "layers/integer_elementwise.h"
@@ -260,7 +261,9 @@ void pool_layer(const PoolInt8& layer, Step& step) {
   const auto may_be_single = [](int64_t size) { return may_equal(size, 1); };
   const bool is_thin = sizes.size() == 1 || (!layer.pool.global && std::ranges::any_of(sizes, may_be_single));
   const bool is_tiny = may_be_tiny(step.facts.shape(0), step.facts.output(0).shape.value());
-  step.set_quantized(pool(step, is_thin || is_tiny ? as_plain_floats(x) : x, layer.pool), layer.output);
+  // It would take over a Pad, and pad with the level 0 in place of the zero point.
+  const bool is_padded = ov::is_type<op::util::PadBase>(x.get_node());
+  step.set_quantized(pool(step, is_thin || is_tiny || is_padded ? as_plain_floats(x) : x, layer.pool), layer.output);
 }
 
 Objection object_to_average(const PoolInt8& layer, const Graph& graph, const Node& node) {

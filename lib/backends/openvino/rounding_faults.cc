@@ -1,0 +1,85 @@
+#include "backends/openvino/rounding_faults.h"
+
+#include <algorithm>
+#include <openvino/op/clamp.hpp>
+#include <openvino/op/fake_quantize.hpp>
+#include <openvino/op/matmul.hpp>
+#include <openvino/op/maximum.hpp>
+#include <openvino/op/reduce_max.hpp>
+#include <openvino/op/reduce_min.hpp>
+#include <optional>
+
+namespace infer::openvino {
+namespace {
+
+/// OpenVINO clamps levels before it dequantises them, with bounds that it rounds to whole levels.
+void fence_clamps(const ov::Model& model, const Marked& is_constant) {
+  Marked is_levels;
+  for (const std::shared_ptr<ov::Node>& operation : model.get_ordered_ops()) {
+    const ov::element::Type type = operation->get_output_element_type(0);
+    const bool gives_levels =
+        ov::is_type<op::v0::FakeQuantize>(operation) || type == ov::element::u8 || type == ov::element::i8;
+    if (is_constant(operation->output(0)) || !(gives_levels || is_levels.feeds(*operation))) continue;
+    const bool combines = (is_shift(*operation) || is_factor(*operation)) && !as_affine(*operation, is_constant);
+    if (ov::is_type<op::v0::Clamp>(operation)) {
+      separate(operation->input(0));
+    } else if (!combines && !is_product(*operation) && !ov::is_type<op::v1::Maximum>(operation)) {
+      is_levels.add(*operation);
+    }
+  }
+}
+
+/// Where OpenVINO merges a rounding into a ReduceMax or ReduceMin, it stores their result as 8 bits before it scales
+/// it.
+void fence_extremes(const ov::Model& model, const Marked& is_constant) {
+  Marked is_extreme;
+  for (const std::shared_ptr<ov::Node>& operation : model.get_ordered_ops()) {
+    if (ov::is_type<op::v1::ReduceMax>(operation) || ov::is_type<op::v1::ReduceMin>(operation)) {
+      is_extreme.add(*operation);
+    } else if (ov::is_type<op::v0::FakeQuantize>(operation)) {
+      if (is_extreme.feeds(*operation)) separate(operation->input(0));
+    } else if (is_extreme.feeds(*operation) && !is_product(*operation) &&
+               count_variable_inputs(*operation, is_constant) == 1) {
+      is_extreme.add(*operation);
+    }
+  }
+}
+
+/// Whether the product that gives `x` will take a shift of this shape for its bias.
+bool takes_bias(const Wire& x, const ov::PartialShape& shift) {
+  const ov::Node* product = x.get_node();
+  return x.get_target_inputs().size() == 1 &&
+         (ov::is_type<Convolution>(product) || (ov::is_type<op::v0::MatMul>(product) && !crosses_columns(shift)));
+}
+
+/// Whether it ends a chain of constant factors and shifts, one of which is neither a scalar nor a bias.
+bool ends_channelwise_chain(ov::Node* operation, const Marked& is_constant) {
+  while (const std::optional<Affine> affine = as_affine(*operation, is_constant)) {
+    const ov::PartialShape& shape = affine->constant.get_partial_shape();
+    const bool is_scalar = std::ranges::all_of(shape, [](const ov::Dimension& size) { return size == 1; });
+    if (!is_scalar) return affine->scales || !takes_bias(affine->x, shape);
+    operation = affine->x.get_node();
+  }
+  return false;
+}
+
+/// OpenVINO moves such a chain into the rounding after it. That may then give every channel the first one's numbers,
+/// or overwrite what others read.
+void fence_channelwise_chains(const ov::Model& model, const Marked& is_constant) {
+  for (const std::shared_ptr<ov::Node>& operation : model.get_ordered_ops()) {
+    if (!ov::is_type<op::v0::FakeQuantize>(operation)) continue;
+    ov::Node* source = operation->get_input_node_ptr(0);
+    if (is_bound(*source)) source = source->get_input_node_ptr(0);
+    if (ends_channelwise_chain(source, is_constant)) separate(operation->input(0));
+  }
+}
+
+}  // namespace
+
+void fence_roundings(const ov::Model& model, const Marked& is_constant) {
+  fence_clamps(model, is_constant);
+  fence_extremes(model, is_constant);
+  fence_channelwise_chains(model, is_constant);
+}
+
+}  // namespace infer::openvino
