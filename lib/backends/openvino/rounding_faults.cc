@@ -29,17 +29,16 @@ void fence_clamps(const ov::Model& model, const Marked& is_constant) {
   }
 }
 
-/// Where OpenVINO merges a rounding into a ReduceMax or ReduceMin, it stores their result as 8 bits before it scales
-/// it.
+/// OpenVINO merges a rounding into a ReduceMax or ReduceMin, and then stores their result as 8 bits before scaling it.
 void fence_extremes(const ov::Model& model, const Marked& is_constant) {
   Marked is_extreme;
   for (const std::shared_ptr<ov::Node>& operation : model.get_ordered_ops()) {
-    if (ov::is_type<op::v1::ReduceMax>(operation) || ov::is_type<op::v1::ReduceMin>(operation)) {
-      is_extreme.add(*operation);
-    } else if (ov::is_type<op::v0::FakeQuantize>(operation)) {
-      if (is_extreme.feeds(*operation)) separate(operation->input(0));
-    } else if (is_extreme.feeds(*operation) && !is_product(*operation) &&
-               count_variable_inputs(*operation, is_constant) == 1) {
+    const bool reduces = ov::is_type<op::v1::ReduceMax>(operation) || ov::is_type<op::v1::ReduceMin>(operation);
+    const bool follows =
+        is_extreme.feeds(*operation) && !is_product(*operation) && count_variable_inputs(*operation, is_constant) == 1;
+    if (follows && ov::is_type<op::v0::FakeQuantize>(operation)) {
+      separate(operation->input(0));
+    } else if (reduces || follows) {
       is_extreme.add(*operation);
     }
   }
