@@ -10,6 +10,7 @@
 #include "layers/indexing.h"
 #include "layers/integer_product.h"
 #include "layers/movement.h"
+#include "tests/openvino/checks.h"
 #include "tests/support/errors.h"
 #include "tests/support/harness.h"
 #include "tests/support/quantized.h"
@@ -18,8 +19,6 @@
 // What is particular to OpenVINO. tests/backends holds its layers against the reference.
 namespace infer::test {
 namespace {
-
-const SessionOptions kOptions = {.backend = "ov", .threads = 1};
 
 IntegerProduct product(int64_t channels, const Quantization& input, const Quantization& output) {
   return {.input = input,
@@ -43,7 +42,7 @@ TEST_CASE("int8 products run on integer kernels") {
     g.output(x);
     g.output(g.add(InnerProductInt8{true, product(24, q, q)}, {g.input({5, 64}, q.dtype), weights({24, 64})}));
     int products = 0;
-    for (const StepRecord& step : profile_run(Session(model_of(g.graph), kOptions), g.inputs)) {
+    for (const StepRecord& step : profile_run(Session(model_of(g.graph), kOv), g.inputs)) {
       if (!step.kernel.starts_with("Convolution:") && !step.kernel.starts_with("GroupConvolution:") &&
           !step.kernel.starts_with("FullyConnected:")) {
         continue;
@@ -61,7 +60,7 @@ TEST_CASE("outputs that only repeat an input or each other are all written") {
   for (const ValueId source : {x, g.add(Unary{UnaryOp::kAbs}, {x})}) {
     for (int copy = 0; copy < 2; ++copy) g.output(g.add(Cast{DType::kFloat32}, {source}));
   }
-  SessionOptions options = kOptions;
+  SessionOptions options = kOv;
   options.fuse = false;
   check_against_reference(g, options);
 }
@@ -69,8 +68,8 @@ TEST_CASE("outputs that only repeat an input or each other are all written") {
 TEST_CASE("an index out of range is refused") {
   GraphBuilder g;
   g.output(g.add(Gather{}, {g.constant({4, 3}), g.input(Tensor::of<int64_t>({2}, {3, -4}))}));
-  check_against_reference(g, kOptions);
-  const Session session(model_of(g.graph), kOptions);
+  check_against_reference(g, kOv);
+  const Session session(model_of(g.graph), kOv);
   CHECK_REFUSED(session.run({Tensor::of<int64_t>({2}, {0, 4})}), "the index 4 is out of range");
   CHECK_REFUSED(session.run({Tensor::of<int64_t>({2}, {-5, 0})}), "the index -5 is out of range");
   CHECK_REFUSED(session.run({Tensor::of<int64_t>({2}, {int64_t{1} << 32, 0})}), "32 bits");
@@ -83,7 +82,7 @@ TEST_CASE("Pad crops, and takes a value that comes at run time") {
     for (const ValueId value : {g.constant(Shape{}), g.input(Shape{})})
       g.output(g.add(Pad{}, {x, g.integers(pads), value}));
   }
-  check_against_reference(g, kOptions);
+  check_against_reference(g, kOv);
 }
 
 TEST_CASE("integer arithmetic keeps all its bits") {
@@ -92,12 +91,12 @@ TEST_CASE("integer arithmetic keeps all its bits") {
   g.output(g.add(Binary{BinaryOp::kAdd}, {x, x}));
   g.output(g.add(Where{}, {g.input({3}, DType::kBool), x, x}));
   g.output(g.add(Cast{DType::kUint8}, {x}));
-  check_against_reference(g, kOptions);
+  check_against_reference(g, kOv);
 }
 
 TEST_CASE("compiled models are kept in the cache folder, and told apart by their weights") {
   const Scratch scratch;
-  SessionOptions options = kOptions;
+  SessionOptions options = kOv;
   options.cache_dir = scratch.path("cache");
   for (const uint32_t seed : {1, 2, 1}) {
     GraphBuilder g(seed);

@@ -20,7 +20,8 @@ void fence_clamps(const ov::Model& model, const Marked& is_constant) {
     const bool gives_levels =
         ov::is_type<op::v0::FakeQuantize>(operation) || type == ov::element::u8 || type == ov::element::i8;
     if (is_constant(operation->output(0)) || !(gives_levels || is_levels.feeds(*operation))) continue;
-    const bool combines = (is_shift(*operation) || is_factor(*operation)) && !as_affine(*operation, is_constant);
+    const bool combines =
+        (is_shift(*operation) || is_factor(*operation)) && count_variable_inputs(*operation, is_constant) > 1;
     if (ov::is_type<op::v0::Clamp>(operation)) {
       separate(operation->input(0));
     } else if (!combines && !is_product(*operation) && !ov::is_type<op::v1::Maximum>(operation)) {

@@ -254,16 +254,21 @@ bool may_be_tiny(Dims input, Dims output) {
   return common < kVectorBytes;
 }
 
-void pool_layer(const PoolInt8& layer, Step& step) {
-  const Wire x = step.real(0, layer.input);
-  // OpenVINO's integer average loses its scale if the result is a single row or column.
-  const Dims sizes = Dims(step.facts.output(0).shape.value()).subspan(2);
+/// Whether OpenVINO's integer kernel would get this average of `x` wrong.
+bool needs_floats(const Pool& layer, const Wire& x, Dims input, Dims output) {
+  // It loses its scale if the result is a single row or column.
+  const Dims sizes = output.subspan(2);
   const auto may_be_single = [](int64_t size) { return may_equal(size, 1); };
-  const bool is_thin = sizes.size() == 1 || (!layer.pool.global && std::ranges::any_of(sizes, may_be_single));
-  const bool is_tiny = may_be_tiny(step.facts.shape(0), step.facts.output(0).shape.value());
-  // It would take over a Pad, and pad with the level 0 in place of the zero point.
-  const bool is_padded = ov::is_type<op::util::PadBase>(x.get_node());
-  step.set_quantized(pool(step, is_thin || is_tiny || is_padded ? as_plain_floats(x) : x, layer.pool), layer.output);
+  if (sizes.size() == 1 || (!layer.global && std::ranges::any_of(sizes, may_be_single))) return true;
+  // It takes over a Pad, and pads with the level 0 in place of the zero point.
+  if (ov::is_type<op::util::PadBase>(x.get_node())) return true;
+  return may_be_tiny(input, output);
+}
+
+void pool_layer(const PoolInt8& layer, Step& step) {
+  Wire x = step.real(0, layer.input);
+  if (needs_floats(layer.pool, x, step.facts.shape(0), step.facts.output(0).shape.value())) x = as_plain_floats(x);
+  step.set_quantized(pool(step, x, layer.pool), layer.output);
 }
 
 Objection object_to_average(const PoolInt8& layer, const Graph& graph, const Node& node) {
